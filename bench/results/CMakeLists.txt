@@ -1,0 +1,2 @@
+fusebench_library(fusebench_results statistics.cpp)
+target_link_libraries(fusebench_results PUBLIC fusebench_core nlohmann_json::nlohmann_json)

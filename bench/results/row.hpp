@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/params.hpp"
+
+namespace fusebench {
+
+enum class Status { pass, fail, unsupported, crashed };
+
+constexpr std::string_view name_of(Status status) {
+  constexpr std::string_view kNames[] = {"pass", "fail", "unsupported", "crashed"};
+  return kNames[static_cast<int>(status)];
+}
+
+/// One case, backend and variant; in `run`, also one mode and cache state. Fields are named as in result files.
+struct Row {
+  std::string case_name;  // `case` in files
+  std::string op;
+  std::string model;
+  Params params;
+  std::string variant;
+  std::string backend;
+  std::string device;
+
+  Status status = Status::unsupported;
+  std::optional<std::string> reason;
+  bool outside_domain = false;  // unsupported because the chain does not equal the op on these inputs
+  std::string precision = "f32";
+  std::optional<double> max_error_ratio;  // empty where it is infinite
+  std::optional<double> nmse;
+  std::optional<std::string> replay;  // the command that repeats a failure
+
+  std::optional<std::string> mode;
+  std::optional<std::string> cache;
+  std::optional<bool> pdl;
+  std::optional<std::string> timing_method;
+  std::vector<double> samples_us;
+  std::optional<double> median_us;
+  std::optional<double> ci_low_us;
+  std::optional<double> ci_high_us;
+  std::optional<int64_t> launches;
+
+  std::optional<int64_t> bytes;
+  std::optional<double> gb_per_s;
+  std::optional<double> tokens_per_s;
+  std::optional<double> floor_us;
+  std::optional<double> empty_launch_us;
+  std::optional<std::string> warning;  // why this time should be doubted
+
+  std::optional<std::string> baseline;
+  std::optional<double> speedup;
+  std::optional<double> saved_us;
+  std::optional<double> launch_saved_us;
+
+  bool operator==(const Row&) const = default;
+};
+
+/// One line of a model's view: all of one token's calls to these ops, replayed in order over a layer's own buffers.
+struct TokenRow {
+  std::string model;
+  std::string backend;
+  std::string device;
+  std::string mode;
+  std::string level;  // unfused, upstream, deeper; or host_all, host_share, host_none
+  std::string calls;  // what a token does, in words
+  std::optional<int64_t> launches;
+  int64_t host_calls = 0;
+  std::vector<double> samples_us;
+  double median_us = 0;
+  double ci_low_us = 0;
+  double ci_high_us = 0;
+  double saved_us = 0;                           // against `unfused`; for the host_ levels, against `host_all`
+  std::optional<double> projected_tokens_per_s;  // had the user's present speed been that same level's
+
+  bool operator==(const TokenRow&) const = default;
+};
+
+}  // namespace fusebench

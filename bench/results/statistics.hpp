@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+namespace fusebench {
+
+struct Estimate {
+  double median = 0;
+  double low = 0;
+  double high = 0;
+};
+
+/// The median, and the narrowest pair of order statistics that holds the true one with 95% confidence, whatever the
+/// distribution. Below six samples no pair does, and the interval is their whole range.
+Estimate estimate_median(std::vector<double> samples);
+
+}  // namespace fusebench

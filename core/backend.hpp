@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/step.hpp"
+
+namespace fusebench {
+
+/// Only a `gpu`'s times say anything about a GPU.
+enum class DeviceKind { cpu, software, gpu };
+
+/// How much rounding error an implementation is allowed: a unit roundoff of 2^-24, or of 2^-11.
+enum class Precision { f32, reduced };
+
+/// `graph` replays recorded work between device timestamps; `eager` issues it anew, by the host's clock.
+enum class Mode { graph, eager };
+
+struct DeviceInfo {
+  std::string backend;
+  int index = 0;
+  std::string name;
+  std::string driver;
+  DeviceKind kind = DeviceKind::gpu;
+  int64_t memory_bytes = 0;  // the most that one allocation can hope for
+  int64_t l2_bytes = 0;      // 0 where the API does not tell
+  double peak_gb_per_s = 0;  // likewise
+  bool has_pdl = false;      // programmatic dependent launch
+};
+
+/// `host` memory is mapped, and is the fastest that the device can copy to and from.
+enum class Place { device, host };
+
+class Memory {
+ public:
+  virtual ~Memory() = default;
+  /// Null unless the memory was allocated at `Place::host`.
+  virtual std::byte* mapped() = 0;
+};
+
+struct CopyRange {
+  int64_t to = 0;
+  int64_t from = 0;
+  int64_t bytes = 0;
+};
+
+/// Work to time: `steps` once for each of `bases`, each step waiting for the one before it.
+struct Program {
+  std::vector<Step> steps;
+  std::vector<int64_t> bases = {0};  // added to every view's offset; multiples of 256
+  std::vector<Step> prelude = {};    // runs first, at base 0, untimed
+  Mode mode = Mode::graph;
+  bool pdl = false;
+};
+
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  /// The launches of one pass over the steps; empty where they cannot be observed.
+  virtual std::optional<int64_t> launches() const = 0;
+  /// Runs the program to its end, and returns the seconds that it took.
+  virtual double replay() = 0;
+};
+
+/// One device. It knows nothing of models, variants or statistics. Failures while running throw DeviceError.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const DeviceInfo& device() const = 0;
+  /// Throws Refusal, with the reason, unless these steps can run in this order.
+  virtual void require_support(const std::vector<Step>& steps) = 0;
+  /// The precision at which this backend's results for a step are judged.
+  virtual Precision precision(const Step& /*step*/) const { return Precision::f32; }
+  /// The clock behind a mode's times, as result files name it.
+  virtual std::string timing_method(Mode mode) const {
+    return mode == Mode::graph ? "device timestamps" : "host clock";
+  }
+
+  /// Aligned to 256 bytes. Throws Refusal when there is not enough.
+  virtual std::unique_ptr<Memory> allocate(int64_t bytes, Place place) = 0;
+  /// Returns when the bytes have arrived.
+  virtual void copy(Memory& to, Memory& from, std::span<const CopyRange> ranges) = 0;
+  /// `memory` must outlive the recording.
+  virtual std::unique_ptr<Recording> record(const Program& program, Memory& memory) = 0;
+};
+
+}  // namespace fusebench

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace fusebench {
+
+/// Bad usage or a bad input file. The message names the cause and the mend.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// A backend or device that this build or this machine lacks. The message says how to get it.
+struct Unavailable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Work that a backend declines before running anything: an `unsupported` row.
+struct Refusal : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// A refusal that is no backend's fault: on these inputs the chain does not equal the op.
+struct OutsideDomain : Refusal {
+  using Refusal::Refusal;
+};
+
+/// The device failed while running. The process cannot trust it again.
+struct DeviceError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace fusebench

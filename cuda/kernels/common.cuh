@@ -1,0 +1,101 @@
+// What all kernels share: strided tensors, dependent launch, and a little arithmetic.
+#pragma once
+
+#include <cstdint>
+
+#include "core/arithmetic.hpp"
+#include "cuda/launch.hpp"
+
+namespace fusebench::cuda {
+
+constexpr int kWarp = 32;
+constexpr unsigned kAllLanes = 0xffffffffU;
+
+/// A view as a kernel argument. Sizes fit 32 bits; offsets need not. Absent operands are null.
+template <class T, int Rank>
+struct Tensor {
+  T* data;
+  uint32_t stride[Rank];
+
+  /// Trailing coordinates may be left out, and count as 0.
+  template <class... Index>
+  __device__ T* at(Index... index) const {
+    static_assert(sizeof...(Index) <= Rank);
+    uint64_t offset = 0;
+    int axis = 0;
+    ((offset += uint64_t{stride[axis++]} * static_cast<uint32_t>(index)), ...);
+    return data + offset;
+  }
+
+  template <class... Index>
+  __device__ T& operator()(Index... index) const {
+    return *at(index...);
+  }
+};
+
+/// Converts to the Tensor of whatever type and rank the argument struct declares.
+struct BoundView {
+  const View* view;
+  std::byte* base;
+
+  template <class T, int Rank>
+  operator Tensor<T, Rank>() const {
+    Tensor<T, Rank> tensor{};
+    if (!view) return tensor;
+    tensor.data = reinterpret_cast<T*>(base + view->offset);
+    for (int axis = 0; axis < view->rank(); ++axis) tensor.stride[Rank - view->rank() + axis] = view->stride[axis];
+    return tensor;
+  }
+};
+
+inline BoundView bind(const Plan& plan, const Step& step, std::string_view name) {
+  return {step.find(name), plan.base};
+}
+
+/// Under programmatic dependent launch, a kernel may start before the one ahead of it ends. It must call this before
+/// it touches global memory, and must not mark pointers __restrict__: that lets loads move above the wait.
+__device__ inline void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Lets the next kernel take its seats. A long kernel calls it late or never: waiting blocks crowd the busy SMs.
+__device__ inline void release_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// `Width` values that move in one access.
+template <class T, int Width>
+struct alignas(sizeof(T) * Width) Pack {
+  T values[Width];
+
+  __device__ T& operator[](int index) { return values[index]; }
+  __device__ const T& operator[](int index) const { return values[index]; }
+};
+
+template <int Width, class T>
+__device__ Pack<T, Width> load_pack(const T* address) {
+  return *reinterpret_cast<const Pack<T, Width>*>(address);
+}
+
+template <class T, int Width>
+__device__ void store_pack(T* address, const Pack<T, Width>& pack) {
+  *reinterpret_cast<Pack<T, Width>*>(address) = pack;
+}
+
+/// The sum over each aligned group of `Lanes` lanes, in all of them. The whole warp must call it.
+template <int Lanes = kWarp, class T>
+__device__ T lane_sum(T value) {
+#pragma unroll
+  for (int distance = Lanes / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(kAllLanes, value, distance);
+  return value;
+}
+
+/// The fast intrinsics stay within what the bound allows any GPU. A denominator past 2^126 gives 0, never NaN.
+__device__ inline float sigmoid(float v) { return __fdividef(1.0F, 1.0F + __expf(-v)); }
+__device__ inline float silu(float v) { return v * sigmoid(v); }
+
+}  // namespace fusebench::cuda
