@@ -17,6 +17,7 @@ find_package(benchmark 1.7 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_subdirectory(core)
+add_subdirectory(cases)
 add_subdirectory(bench)
 
 if(FUSEBENCH_TESTS)

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "cases/op.hpp"
+
+namespace fusebench {
+
+/// A user's tensors, fitted to an op.
+struct GivenTensors {
+  struct Answer {
+    HostTensor values;
+    double roundoff = 0;  // of the type that the file stored them in
+  };
+
+  Tensors inputs;
+  std::map<std::string, Answer> expected;  // by output name
+};
+
+/// An op at one size, with a recipe for its inputs.
+class Case {
+ public:
+  /// Bends model-like inputs towards one fault. It must cope with any size, since `--set` reaches every case.
+  using Tweak = std::function<void(const Params& params, Random random, Tensors& inputs)>;
+
+  /// Throws UsageError for parameters that do not fit together or pass the limits.
+  Case(const Op& op, std::string model, Params settings);
+
+  const Op& op() const { return *op_; }
+  const std::string& model() const { return model_; }
+  const Params& params() const { return params_; }
+  /// `op/model/key=value,...`
+  std::string name() const;
+  int64_t tokens() const { return params_.integer("n_tokens") * params_.integer("n_seqs", 1); }
+
+  /// The same case at other parameters. Those that were derived are derived again.
+  Case with(const Params& overrides) const;
+
+  Tweak tweak;
+  std::shared_ptr<const GivenTensors> given;  // in place of generated inputs
+  int min_repeats = 1;                        // checked runs, for faults that show only now and then
+
+ private:
+  void resolve();
+
+  const Op* op_;
+  std::string model_;
+  Params settings_;
+  Params params_;
+};
+
+}  // namespace fusebench

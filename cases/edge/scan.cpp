@@ -1,0 +1,174 @@
+#include <array>
+#include <cmath>
+
+#include "cases/edge/edge.hpp"
+
+namespace fusebench {
+namespace {
+
+/// ln(e − 1), so that Δ = 1.
+constexpr double kUnitDt = 0.5413248546129181;
+
+/// Token counts that reach the decode kernels and the prefill ones.
+constexpr std::array<int64_t, 2> kBothPaths = {1, 70};
+
+/// Makes dt mean what it says for the gated scan too.
+void set_dt(Tensors& inputs, const std::function<double(int64_t)>& value_at) {
+  fill(inputs["dt"], value_at);
+  if (inputs.contains("dt_bias")) fill_with(inputs["dt_bias"], 0);
+}
+
+/// From state 0, one token gives y = 1.
+void unit(const Params& params, Tensors& inputs) {
+  fill_with(inputs["state"], 0);
+  fill_with(inputs["x"], 1);
+  set_dt(inputs, [](int64_t) { return kUnitDt; });
+  fill_with(inputs["A"], -1);
+  fill_with(inputs["B"], 1);
+  fill_with(inputs["C"], 1 / static_cast<double>(params.integer("d_state")));
+}
+
+/// Of the `index`th element of a tensor whose axes start [S,T].
+int64_t token_of(const HostTensor& tensor, int64_t index) {
+  return index / (tensor.elements() / tensor.shape[0] / tensor.shape[1]) % tensor.shape[1];
+}
+
+void numbered_groups(const Params& params, Random, Tensors& inputs) {
+  unit(params, inputs);
+  const Dims& shape = inputs["B"].shape;
+  fill(inputs["B"], [&](int64_t index) { return index / shape[3] % shape[2] + 1; });
+}
+
+/// Each group reads one state, on either side of a possible lane boundary.
+void single_states(const Params& params, Random, Tensors& inputs) {
+  constexpr std::array kStates = {7, 8, 31, 32, 63};
+  unit(params, inputs);
+  const Dims& shape = inputs["C"].shape;
+  fill(inputs["C"], [&](int64_t index) {
+    return index % shape[3] == kStates[index / shape[3] % shape[2] % kStates.size()] % shape[3];
+  });
+}
+
+void impulse(const Params& params, Random, Tensors& inputs) {
+  unit(params, inputs);
+  fill_with(inputs["A"], -0.001);
+  HostTensor& x = inputs["x"];
+  fill(x, [&](int64_t index) { return token_of(x, index) == 0; });
+}
+
+void slow_decay(const Params&, Random random, Tensors& inputs) { fill_uniform(inputs["A"], random, -0.1, -0.001); }
+
+void state_alone(const Params& params, Random, Tensors& inputs) {
+  unit(params, inputs);
+  fill_with(inputs["x"], 0);
+  fill_with(inputs["state"], 1);
+}
+
+void shared_slots(const Params&, Random, Tensors& inputs) {
+  HostTensor& state = inputs["state"];
+  const int64_t shared = std::min<int64_t>(3, state.shape[0] - 1);
+  fill(inputs["ids"], [&](int64_t seq) { return seq % 3 == 2 ? 0 : shared; });
+  fill(state, [&](int64_t index) {
+    const int64_t slot = index / (state.elements() / state.shape[0]);
+    return slot == 0 || slot == shared ? state.value(index) : NAN;
+  });
+}
+
+void large_dt(const Params& params, Random, Tensors& inputs) {
+  constexpr std::array kSteps = {19.99, 20.01, 89.0, 100.0};
+  unit(params, inputs);
+  set_dt(inputs, [&](int64_t index) { return kSteps[index % kSteps.size()]; });
+}
+
+void tiny_dt(const Params& params, Random, Tensors& inputs) {
+  unit(params, inputs);
+  set_dt(inputs, [](int64_t) { return -17.0; });
+  fill_with(inputs["x"], 1e7);
+}
+
+void every_dt(const Params& params, Random random, Tensors& inputs) {
+  unit(params, inputs);
+  set_dt(inputs, [&](int64_t index) { return random.uniform(index, -30, 30); });
+}
+
+/// After a huge step, a difference of prefix sums has lost the small ones; and a quotient of decays is 0/0.
+void sudden_forgetting(const Params& params, Random random, Tensors& inputs) {
+  slow_decay(params, random, inputs);
+  const HostTensor& dt = inputs["dt"];
+  set_dt(inputs, [&](int64_t index) { return token_of(dt, index) % 37 == 3 ? 1e5 : random.uniform(index, -3, 0); });
+  HostTensor& x = inputs["x"];
+  fill(x, [&](int64_t index) { return token_of(x, index) % 37 == 3 ? 0 : x.value(index); });
+}
+
+/// A value left over from a neighbouring token is wrong by orders of magnitude.
+void lurching_b_and_c(const Params&, Random random, Tensors& inputs) {
+  for (const char* name : {"B", "C"}) {
+    HostTensor& tensor = inputs[name];
+    const Random exponents = random.fork(name);
+    fill(tensor, [&](int64_t index) {
+      return std::ldexp(tensor.value(index), static_cast<int>(exponents.below(token_of(tensor, index), 21)) - 10);
+    });
+  }
+}
+
+/// The products are ordinary, but no operand fits f16.
+void beyond_half_range(const Params&, Random, Tensors& inputs) {
+  for (const auto& [name, factor] : {std::pair{"x", 1e12}, {"B", 1e-10}, {"C", 1e6}}) {
+    HostTensor& tensor = inputs[name];
+    fill(tensor, [&, scale = factor](int64_t index) { return tensor.value(index) * scale; });
+  }
+}
+
+void add_numerical_cases(EdgeCases& edge) {
+  for (const int64_t tokens : kBothPaths) {
+    const Params size = {{"n_tokens", tokens}};
+    edge.add("groups_round_robin", size.with({{"n_head", 4}, {"n_group", 2}}), numbered_groups);
+    edge.add("lane_width", size.with({{"n_head", 5}, {"n_group", 5}}), single_states);
+    edge.add("initial_state", size, state_alone);
+    edge.add("cache_slot", size.with({{"n_seqs", 3}, {"slots", 5}}), shared_slots);
+    edge.add("softplus_overflow", size.with({{"n_head", 4}}), large_dt);
+    edge.add("softplus_collapse", size, tiny_dt);
+    edge.add("operand_range", size, beyond_half_range);
+  }
+  edge.add("softplus_range", {{"n_seqs", 64}}, every_dt);
+  edge.add("chunk_boundary", {{"n_tokens", 513}}, impulse);
+  for (const int64_t tokens : {300, 2049}) edge.add("decay_start", {{"n_tokens", tokens}}, slow_decay);
+  edge.add("strong_decay", {{"n_tokens", 150}}, sudden_forgetting);
+  edge.add("missing_barrier", {{"n_tokens", 70}}, lurching_b_and_c, 100);
+}
+
+void add_shape_cases(EdgeCases& edge) {
+  for (const int64_t tokens : kBothPaths) {
+    const Params size = {{"n_tokens", tokens}, {"n_seqs", 2}, {"n_group", 2}};
+    edge.add("shared_buffer", size.with({{"layout", "model"}}));
+    for (const char* layout : {"misaligned", "padded", "random"}) edge.add("strided", size.with({{"layout", layout}}));
+    edge.add("snapshots", size.with({{"snapshots", 3}}));
+    edge.add("mamba1", size.with({{"mamba1", 1}, {"d_state", 16}, {"head_dim", 1}, {"n_head", 130}}));
+    edge.add("mamba1", size.with({{"mamba1", 1}}));
+  }
+  edge.add("snapshots", {{"n_tokens", 40}, {"snapshots", 40}});
+  for (const int64_t states : {1, 7, 516})
+    edge.add("odd_state", {{"d_state", states}, {"head_dim", 3}, {"n_tokens", 5}});
+  for (const int64_t tokens : {9, 33}) edge.add("wide_offsets", {{"n_tokens", tokens}, {"layout", "far"}});
+  for (const char* axis : {"n_tokens", "n_seqs", "n_head", "head_dim"}) {
+    edge.add("grid_limit", Params{{"d_state", 4}, {"head_dim", 1}, {"n_head", 1}}.with({{axis, kPastGridLimit}}));
+  }
+}
+
+}  // namespace
+
+void add_scan_edge_cases(std::vector<Case>& cases) {
+  const Params defaults = {{"n_head", 2}};
+  EdgeCases edge(cases, {"ssm_scan", "ssm_scan_gate"}, defaults);
+  add_numerical_cases(edge);
+  add_shape_cases(edge);
+
+  EdgeCases shapes(cases, {"ssm_scan"}, defaults);
+  for (const int64_t states : {16, 64, 96, 128, 256}) {
+    for (const int64_t channels : {1, 8, 24, 64, 80}) {
+      shapes.add("refused_shape", {{"d_state", states}, {"head_dim", channels}, {"n_tokens", channels < 64 ? 3 : 35}});
+    }
+  }
+}
+
+}  // namespace fusebench

@@ -1,0 +1,63 @@
+#include <array>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "cases/edge/edge.hpp"
+
+namespace fusebench {
+namespace {
+
+enum class Order { kept, shuffled };
+
+/// Every row gets `score_at(column, columns)`.
+Case::Tweak scores(double (*score_at)(int64_t, int64_t), Order order) {
+  return [=](const Params&, Random random, Tensors& inputs) {
+    HostTensor& score = inputs["score"];
+    const int64_t columns = score.shape.back();
+    fill(score, [&](int64_t index) { return score_at(index % columns, columns); });
+    for (int64_t first = 0; order == Order::shuffled && first < score.elements(); first += columns) {
+      random.fork(first).shuffle(score.as<float>().subspan(first, columns));
+    }
+  };
+}
+
+double ones_then_nine(int64_t column, int64_t columns) { return column + 1 == columns ? 9 : 1; }
+double mostly_zero(int64_t column, int64_t) { return column < 100 ? static_cast<double>(column + 1) : 0; }
+double adjacent_floats(int64_t column, int64_t) {
+  return std::bit_cast<float>(0x3f800000U + static_cast<uint32_t>(column % (1 << 29)));
+}
+double fourfold(int64_t column, int64_t) { return static_cast<double>(column >> 2); }
+double signed_zeros(int64_t column, int64_t) { return column % 2 ? 0.0 : -0.0; }
+double descending_negatives(int64_t column, int64_t) { return -1 - static_cast<double>(column); }
+
+double three_finite(int64_t column, int64_t) {
+  constexpr std::array<double, 3> kDead = {NAN, -NAN, -INFINITY};
+  return column < 3 ? static_cast<double>(column - 1) * 3e38 : kDead[column % kDead.size()];
+}
+
+double extremes(int64_t column, int64_t) {
+  using Limits = std::numeric_limits<float>;
+  constexpr std::array<double, 4> kSizes = {Limits::infinity(), Limits::max(), Limits::denorm_min(), 0};
+  return kSizes[column % kSizes.size()] * (column / kSizes.size() % 2 ? -1 : 1);
+}
+
+}  // namespace
+
+void add_selection_edge_cases(std::vector<Case>& cases) {
+  EdgeCases edge(cases, {"top_k_select_mask"}, {{"n_kv", 1000}, {"n_tokens", 2}, {"mask", "zero"}});
+  edge.add("ties_crowd_out", {{"n_kv", 1025}, {"k", 2}}, scores(ones_then_nine, Order::kept));
+  edge.add("ties_crowd_out", {{"n_kv", 131072}, {"k", 70000}}, scores(ones_then_nine, Order::kept));
+  edge.add("tie_buffer", {{"n_kv", 8320}, {"k", 2048}}, scores(mostly_zero, Order::shuffled));
+  for (const int64_t cells : {32768, 100001}) {
+    edge.add("full_radix_bin", {{"n_kv", cells}, {"k", 2048}}, scores(adjacent_floats, Order::shuffled));
+  }
+  edge.add("nan_outranks", {{"k", 16}}, scores(three_finite, Order::shuffled));
+  edge.add("unstable_ties", {{"n_kv", 8192}, {"k", 2051}}, scores(fourfold, Order::shuffled), 20);
+  edge.add("signed_zero", {{"k", 101}}, scores(signed_zeros, Order::kept));
+  edge.add("negative_scores", {{"k", 101}}, scores(descending_negatives, Order::shuffled));
+  for (const int64_t k : {100, 300, 500, 700, 900})
+    edge.add("extreme_scores", {{"k", k}}, scores(extremes, Order::shuffled));
+}
+
+}  // namespace fusebench

@@ -1,0 +1,124 @@
+#include "cases/layout.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "core/arithmetic.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+namespace fusebench {
+namespace {
+
+using Views = std::map<std::string, View>;
+
+/// `shape` as a corner of a larger dense array.
+View corner_of(const TensorSpec& spec, const Dims& larger, int64_t first_element) {
+  View view = View::dense(spec.type, larger, first_element * size_of(spec.type));
+  view.shape = spec.shape;
+  return view;
+}
+
+View with_row_gaps(const TensorSpec& spec, int64_t gap, int64_t first_element) {
+  Dims larger = spec.shape;
+  larger.back() += gap;
+  return corner_of(spec, larger, first_element);
+}
+
+/// Gaps on any axis, any offset, and now and then swapped axes or a stride along the rows.
+View with_random_strides(const TensorSpec& spec) {
+  const Random random = Random(0).fork(spec.name + format_dims(spec.shape));
+  const int last = static_cast<int>(spec.shape.size()) - 1;
+  const int swapped = random.below(10, 4) == 0 ? static_cast<int>(random.below(11, last + 1)) : last;
+  Dims larger = spec.shape;
+  for (int axis = 0; axis <= last; ++axis) larger[axis] += random.below(axis, 3);
+  std::swap(larger[swapped], larger[last]);
+  View view = corner_of(spec, larger, random.below(12, 5));
+  std::swap(view.stride[swapped], view.stride[last]);
+  for (int64_t& stride : view.stride) stride *= random.below(13, 4) == 0 ? 2 : 1;
+  return view;
+}
+
+View on_its_own(const TensorSpec& spec, const std::string& style) {
+  if (style == "padded") return with_row_gaps(spec, 16 / size_of(spec.type), 0);
+  if (style == "misaligned") return with_row_gaps(spec, 2, 1);
+  if (style == "random") return with_random_strides(spec);
+  return View::dense(spec.type, spec.shape);
+}
+
+void place_shared_row(const SharedRow& row, const std::vector<TensorSpec>& specs, Arena& arena, Views& views) {
+  int64_t start = -1;
+  for (const SharedRow::Member& member : row.members) {
+    const TensorSpec& spec = *std::ranges::find(specs, member.name, &TensorSpec::name);
+    View view = View::dense(spec.type, spec.shape);
+    int64_t elements = row.width;
+    for (int axis = spec.token_axis; axis >= 0; --axis) {
+      view.stride[axis] = elements;
+      elements *= spec.shape[axis];
+    }
+    if (start < 0) start = arena.place(View::dense(spec.type, {elements})).offset;
+    view.offset = start + member.column * size_of(spec.type);
+    views[spec.name] = view;
+  }
+}
+
+/// Every token's slice of every tensor in one row, with the rows a gibibyte apart.
+void place_far_apart(const std::vector<TensorSpec>& specs, Arena& arena, Views& views) {
+  Arena row;
+  Views in_row;
+  int64_t tokens = 1;
+  for (const TensorSpec& spec : specs) {
+    if (spec.token_axis < 0) continue;
+    Dims one_token = spec.shape;
+    tokens = std::max(tokens, std::exchange(one_token[spec.token_axis], 1));
+    View& view = in_row[spec.name] = row.place(View::dense(spec.type, one_token));
+    view.shape = spec.shape;
+    view.stride[spec.token_axis] = kGiB / size_of(spec.type);
+  }
+  if (row.size() > kGiB) throw UsageError("layout=far needs a token's tensors to fit in 1 GiB; use smaller sizes");
+  const int64_t start = arena.place(View::dense(DType::f32, {((tokens - 1) * kGiB + row.size()) / 4})).offset;
+  for (auto& [name, view] : in_row) view.offset += start;
+  views.merge(in_row);
+}
+
+}  // namespace
+
+View Arena::place(View view) {
+  view.offset += end_;
+  end_ = round_up(view.extent().end, kBufferAlignment) + kGuardBytes;
+  return view;
+}
+
+Parameter layout_parameter() {
+  return {"layout", Parameter::Kind::choice, {}, {"dense", "model", "padded", "misaligned", "random", "far"}};
+}
+
+View written_part(const View& view, const TensorSpec& spec) {
+  return spec.written > 0 ? view.slice(0, 0, spec.written) : view;
+}
+
+Layout lay_out(const Signature& signature, const Params& params) {
+  std::vector<TensorSpec> specs = signature.inputs;
+  specs.insert(specs.end(), signature.outputs.begin(), signature.outputs.end());
+  const std::string style = params.text("layout", "dense");
+
+  Layout layout;
+  Views views;
+  if (style == "far") place_far_apart(specs, layout.arena, views);
+  if (style == "model") {
+    for (const SharedRow& row : signature.model_rows) place_shared_row(row, specs, layout.arena, views);
+  }
+  for (const TensorSpec& spec : specs) {
+    if (!views.contains(spec.name)) views[spec.name] = layout.arena.place(on_its_own(spec, style));
+  }
+  if (params.has("overlap")) views[signature.outputs[0].name].offset = views.at(params.text("overlap")).offset;
+
+  for (const TensorSpec& spec : signature.inputs) layout.inputs.push_back({spec.name, views[spec.name]});
+  for (const TensorSpec& spec : signature.outputs) {
+    layout.outputs.push_back({spec.name, written_part(views[spec.name], spec)});
+  }
+  return layout;
+}
+
+}  // namespace fusebench

@@ -1,0 +1,43 @@
+#include "core/host_memory.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "core/errors.hpp"
+#include "core/parallel.hpp"
+#include "core/text.hpp"
+
+namespace fusebench {
+
+HostMemory::HostMemory(int64_t bytes) : bytes_(std::max<int64_t>(bytes, 1)) {
+  void* pages = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (pages == MAP_FAILED) throw Refusal("needs " + format_bytes(bytes) + " of host memory");
+  if (bytes >= 8 * kMiB) madvise(pages, bytes_, MADV_HUGEPAGE);
+  data_ = static_cast<std::byte*>(pages);
+}
+
+HostMemory::~HostMemory() { munmap(data_, bytes_); }
+
+int64_t available_host_bytes() {
+  int64_t available = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  std::ifstream meminfo("/proc/meminfo");
+  for (std::string word; meminfo >> word;) {
+    if (int64_t kib = 0; word == "MemAvailable:" && meminfo >> kib) available = kib * kKiB;
+  }
+  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (int64_t limit = 0; std::ifstream(path) >> limit) available = std::min(available, limit);
+  }
+  return available;
+}
+
+void parallel_copy(std::byte* to, const std::byte* from, int64_t bytes) {
+  constexpr int64_t kBlock = 64 * kKiB;
+  parallel_for(ceil_div(bytes, kBlock), kKiB, [&](int64_t block) {
+    std::memcpy(to + block * kBlock, from + block * kBlock, std::min(kBlock, bytes - block * kBlock));
+  });
+}
+
+}  // namespace fusebench
