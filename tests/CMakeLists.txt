@@ -11,3 +11,5 @@ function(fusebench_test name)
   target_compile_options(${name} PRIVATE -O0)
   gtest_discover_tests(${name} DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
+
+fusebench_test(results_test SOURCES results_test.cpp LIBRARIES fusebench_results)

@@ -1,2 +1,3 @@
-fusebench_library(fusebench_results statistics.cpp)
+fusebench_library(fusebench_results
+  csv.cpp encoding.cpp json.cpp junit.cpp result_reader.cpp result_writer.cpp statistics.cpp)
 target_link_libraries(fusebench_results PUBLIC fusebench_core nlohmann_json::nlohmann_json)

@@ -1,0 +1,50 @@
+#include "bench/results/junit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "bench/results/encoding.hpp"
+
+namespace fusebench {
+namespace {
+
+std::string counts_of(const std::vector<Row>& rows) {
+  const auto count = [&](Status status) { return std::ranges::count(rows, status, &Row::status); };
+  return fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}")", rows.size(), count(Status::fail),
+                     count(Status::crashed), count(Status::unsupported));
+}
+
+std::string test_case(const Row& row) {
+  std::string name = fmt::format("{} {}", row.case_name, row.variant);
+  if (row.mode) name += " " + *row.mode;
+  if (row.cache) name += " " + *row.cache;
+  const std::string opening = fmt::format(R"(    <testcase classname="{}.{}" name="{}")", xml_escaped(row.backend),
+                                          xml_escaped(row.op), xml_escaped(name));
+  if (row.status == Status::pass) return opening + "/>\n";
+
+  const char* tag = row.status == Status::fail ? "failure" : row.status == Status::crashed ? "error" : "skipped";
+  const std::string reason = row.reason.value_or(std::string(name_of(row.status)));
+  const std::string details = row.replay ? fmt::format("{}\nRepeat with: {}", reason, *row.replay) : reason;
+  return fmt::format("{0}>\n      <{1} message=\"{2}\">{3}</{1}>\n    </testcase>\n", opening, tag, xml_escaped(reason),
+                     xml_escaped(details));
+}
+
+}  // namespace
+
+std::string to_junit(const Results& results) {
+  std::map<std::string, std::vector<Row>> suites;
+  for (const Row& row : results.rows) suites[fmt::format("{} ({})", row.backend, row.device)].push_back(row);
+
+  std::string xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
+  xml += fmt::format("<testsuites name=\"fusebench\" {}>\n", counts_of(results.rows));
+  for (const auto& [name, rows] : suites) {
+    xml += fmt::format("  <testsuite name=\"{}\" {}>\n", xml_escaped(name), counts_of(rows));
+    for (const Row& row : rows) xml += test_case(row);
+    xml += "  </testsuite>\n";
+  }
+  return xml + "</testsuites>\n";
+}
+
+}  // namespace fusebench
