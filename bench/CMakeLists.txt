@@ -1,1 +1,2 @@
 add_subdirectory(results)
+add_subdirectory(report)

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <string_view>
 
-// Shared by the reader and the writer of result files. Slow to compile, so no other header includes it.
+// Slow to compile, so no other header includes this one.
 
 namespace fusebench {
 

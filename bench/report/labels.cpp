@@ -1,0 +1,71 @@
+#include "bench/report/labels.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace fusebench {
+namespace {
+
+using Labels = std::map<std::string, std::string>;
+
+size_t distinct_in(const Labels& labels) {
+  std::set<std::string> texts;
+  for (const auto& [name, label] : labels) texts.insert(label);
+  return texts.size();
+}
+
+/// `cases` share an op and a model.
+Labels labels_within(const std::map<std::string, const Row*>& cases) {
+  // The workload's size comes first, since other parameters often follow from it.
+  std::vector<std::string> keys = {"n_tokens", "n_seqs", "n_kv"};
+  Labels labels;
+  for (const auto& [name, row] : cases) {
+    labels[name] = row->model;
+    for (const auto& [key, value] : row->params) {
+      if (std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
+    }
+  }
+  for (const std::string& key : keys) {
+    Labels longer = labels;
+    for (const auto& [name, row] : cases) {
+      if (row->params.has(key)) longer[name] += fmt::format(" {}={}", key, row->params.text(key));
+    }
+    if (key == keys.front() || distinct_in(longer) > distinct_in(labels)) labels = std::move(longer);
+  }
+  if (distinct_in(labels) < labels.size()) {
+    for (auto& [name, label] : labels) label = name;
+  }
+  return labels;
+}
+
+}  // namespace
+
+Labels case_labels(const std::vector<Row>& rows) {
+  std::map<std::pair<std::string, std::string>, std::map<std::string, const Row*>> groups;
+  for (const Row& row : rows) groups[{row.op, row.model}].try_emplace(row.case_name, &row);
+  Labels labels;
+  for (const auto& [group, cases] : groups) labels.merge(labels_within(cases));
+  return labels;
+}
+
+std::string condition_label(const Row& row) {
+  return fmt::format("{}{}{}", row.mode.value_or(""), row.mode && row.cache ? ", " : "", row.cache.value_or(""));
+}
+
+Table source_table(const std::vector<Source>& sources) {
+  Table table{{{"run"}, {"commit"}, {"date"}, {"backend"}, {"device"}, {"driver"}}};
+  for (const auto& [name, context] : sources) {
+    const std::string run = context.interrupted ? name + " (interrupted)" : name;
+    if (context.devices.empty()) table.rows.push_back({run, context.commit, context.date, "", "", ""});
+    for (const DeviceInfo& device : context.devices) {
+      table.rows.push_back({run, context.commit, context.date, device.backend,
+                            device.kind == DeviceKind::gpu ? device.name : device.name + " (not a GPU)",
+                            device.driver});
+    }
+  }
+  return table;
+}
+
+}  // namespace fusebench

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bench/report/table.hpp"
+#include "bench/results/results.hpp"
+
+namespace fusebench {
+
+/// For each case's name, its model and just enough parameters to tell it from the op's other cases.
+std::map<std::string, std::string> case_labels(const std::vector<Row>& rows);
+
+/// "graph, warm"; empty for a row with no time.
+std::string condition_label(const Row& row);
+
+/// A result file, and what to call it.
+struct Source {
+  std::string name;
+  RunContext context;
+};
+
+/// Where the figures come from: a line for each source and device, with the driver and the commit.
+Table source_table(const std::vector<Source>& sources);
+
+}  // namespace fusebench

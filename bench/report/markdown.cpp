@@ -1,0 +1,149 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bench/report/report.hpp"
+
+namespace fusebench {
+namespace {
+
+constexpr Table::Align kRight = Table::Align::right;
+
+std::string count_text(std::optional<int64_t> count) { return count ? std::to_string(*count) : ""; }
+
+std::string interval_text(std::optional<double> low, std::optional<double> high) {
+  return low && high ? fmt::format("{} to {}", format_figure(low), format_figure(high)) : "";
+}
+
+std::string label_of_target(const Overview& overview, const auto& row) {
+  return std::ranges::find_if(overview.targets, [&](const Target& target) { return target.ran(row); })->label;
+}
+
+Table savings_table(const Overview& overview, const std::vector<CaseSavings>& cases) {
+  Table table{{{"op"}, {"case"}, {"against"}}};
+  for (const Target& target : overview.targets) {
+    table.columns.insert(table.columns.end(), {{target.label + ", µs", kRight}, {"speed-up", kRight}});
+  }
+  for (const CaseSavings& one : cases) {
+    std::vector<std::string> cells = {one.op, one.label, ""};
+    std::vector<std::string> baselines;
+    for (const Row* row : one.fused) {
+      if (!row || !row->median_us) {
+        cells.resize(cells.size() + 2);
+        continue;
+      }
+      cells.push_back(format_figure(*row->median_us * *row->speedup) + " → " + format_figure(row->median_us));
+      cells.push_back(format_figure(row->speedup) + "×");
+      const std::string baseline = row->baseline.value_or("");
+      if (std::ranges::count(baselines, baseline) == 0) baselines.push_back(baseline);
+    }
+    cells[2] = fmt::format("{}", fmt::join(baselines, "; "));
+    table.rows.push_back(std::move(cells));
+  }
+  return table;
+}
+
+Table token_table(const Results& results, const Overview& overview) {
+  Table table{{{"model"},
+               {"backend"},
+               {"mode"},
+               {"level"},
+               {"launches", kRight},
+               {"µs a token", kRight},
+               {"saved, µs", kRight},
+               {"projected tokens/s", kRight}}};
+  for (const TokenRow& row : results.model_view) {
+    table.rows.push_back({row.model, label_of_target(overview, row), row.mode, row.level, count_text(row.launches),
+                          format_figure(row.median_us), format_figure(row.saved_us),
+                          format_figure(row.projected_tokens_per_s)});
+  }
+  return table;
+}
+
+Table failure_table(const Results& results, const Overview& overview) {
+  Table table{{{"case"}, {"variant"}, {"backend"}, {"status"}, {"reason"}}};
+  for (const Row& row : results.rows) {
+    if (row.status != Status::fail && row.status != Status::crashed) continue;
+    std::vector<std::string> cells = {row.case_name, row.variant, label_of_target(overview, row),
+                                      std::string(name_of(row.status)), row.reason.value_or("")};
+    if (std::ranges::count(table.rows, cells) == 0) table.rows.push_back(std::move(cells));
+  }
+  return table;
+}
+
+Table support_table(const Results& results, const Overview& overview) {
+  Table table{{{"backend"},
+               {"pass", kRight},
+               {"fail", kRight},
+               {"crashed", kRight},
+               {"unsupported", kRight},
+               {"worst passing error ÷ bound", kRight}}};
+  for (const Target& target : overview.targets) {
+    std::map<Status, int64_t> counts;
+    std::optional<double> worst;
+    for (const Row& row : results.rows) {
+      if (!target.ran(row)) continue;
+      ++counts[row.status];
+      if (row.status == Status::pass) worst = std::max(worst, row.max_error_ratio);
+    }
+    table.rows.push_back({target.label, count_text(counts[Status::pass]), count_text(counts[Status::fail]),
+                          count_text(counts[Status::crashed]), count_text(counts[Status::unsupported]),
+                          format_figure(worst)});
+  }
+  return table;
+}
+
+Table row_table(const Results& results, const Overview& overview) {
+  Table table{{{"op"},
+               {"case"},
+               {"variant"},
+               {"backend"},
+               {"timing"},
+               {"status"},
+               {"µs", kRight},
+               {"95% interval", kRight},
+               {"launches", kRight},
+               {"GB/s", kRight},
+               {"floor, µs", kRight},
+               {"note"}}};
+  for (const Row& row : results.rows) {
+    table.rows.push_back({row.op, overview.labels.at(row.case_name), row.variant, label_of_target(overview, row),
+                          condition_label(row), std::string(name_of(row.status)), format_figure(row.median_us),
+                          interval_text(row.ci_low_us, row.ci_high_us), count_text(row.launches),
+                          format_figure(row.gb_per_s), format_figure(row.floor_us),
+                          row.reason.value_or(row.warning.value_or(""))});
+  }
+  return table;
+}
+
+std::string section(std::string_view title, const Table& table, std::string_view introduction = {}) {
+  if (table.rows.empty()) return "";
+  return fmt::format("### {}\n\n{}{}{}\n", title, introduction, introduction.empty() ? "" : "\n\n",
+                     markdown_table(table));
+}
+
+}  // namespace
+
+std::string markdown_report(const Merged& merged, const Overview& overview, bool summary_only) {
+  const Results& results = merged.results;
+  Table conflicts{{{"conflict"}}};
+  for (const std::string& conflict : merged.conflicts) conflicts.rows.push_back({conflict});
+
+  std::string text = "## fusebench report\n\n";
+  if (results.context.interrupted) text += "**A run was interrupted, so rows are missing.**\n\n";
+  text += section("Failures", failure_table(results, overview));
+  text += section("What each fusion saves", savings_table(overview, overview.headline),
+                  fmt::format("Median time of one chain, baseline → fused, in {} mode with a {} cache.",
+                              markdown_escaped(overview.mode), markdown_escaped(overview.cache)));
+  text += section("A token's calls", token_table(results, overview));
+  text += section("Checks", support_table(results, overview), "Rows of each status.");
+  text += section("Runs", source_table(merged.sources));
+  text += section("Conflicts between the files", conflicts);
+  if (summary_only) return text;
+  if (overview.cases.size() > overview.headline.size()) {
+    text += markdown_details("Every case's speed-up", markdown_table(savings_table(overview, overview.cases))) + "\n";
+  }
+  return text + markdown_details("Every row", markdown_table(row_table(results, overview)));
+}
+
+}  // namespace fusebench

@@ -1,0 +1,82 @@
+// What fusion saves, from timed rows of one mode and cache state.
+
+const hasSaving = (row) => row.variant === "fused" && row.speedup > 0;
+const baselineTime = (row) => row.median_us * row.speedup;
+const caseCell = ([row]) => html("span", { title: row.case }, labelOf(row));
+
+function byCase(rows) {
+  const order = ([a], [b]) => a.op.localeCompare(b.op) || a.model.localeCompare(b.model) || a.bytes - b.bytes;
+  return groups(rows, (row) => row.case).sort(order);
+}
+
+function speedupTable(cases) {
+  const leading = (rows) => [html("b", {}, rows[0].op), caseCell(rows), distinct(rows.map((row) => row.baseline)).join("; ")];
+  return tableByTarget(["op", "case", "against"], cases, leading, ([row]) => [
+    html("span", { class: "speedup" }, `${figure(row.speedup)}×`),
+    faint(` ${figure(baselineTime(row))} → ${figure(row.median_us)} µs`),
+    row.warning !== null && targetOf(row).is_gpu && html("span", { class: "unsupported", title: row.warning }, " doubtful"),
+  ]);
+}
+
+function headline(rows) {
+  const cases = byCase(rows.filter(hasSaving));
+  const leading = cases.filter(([row]) => overview.headline.includes(row.case));
+  if (cases.length === 0) return null;
+  if (leading.length === 0 || leading.length === cases.length) return speedupTable(cases);
+  return [speedupTable(leading), html("details", {}, html("summary", {}, `All ${cases.length} cases`), speedupTable(cases))];
+}
+
+function timeBar(name, row, scale, fill) {
+  const [low, high] = [row.ci_low_us ?? row.median_us, row.ci_high_us ?? row.median_us];
+  const whisker = html("div", { class: "whisker", style: `left:${100 * low / scale}%;width:${100 * (high - low) / scale}%` });
+  return [
+    html("span", {}, name),
+    track(bar(row.median_us / scale, fill), whisker),
+    html("span", { title: `${figure(low)} to ${figure(high)} µs` }, `${figure(row.median_us)} µs`,
+         row.launches !== null && faint(` · ${counted(row.launches, "launch", "launches")}`)),
+  ];
+}
+
+/** A CPU's times would flatten a GPU's bars, so each kind has its own scale. */
+function scaleFor(own, all) {
+  const peers = all.filter((row) => targetOf(row).is_gpu === targetOf(own[0]).is_gpu);
+  return largest(peers.map((row) => row.ci_high_us ?? row.median_us));
+}
+
+function variantBars(rows) {
+  return tableByTarget(["case"], byCase(rows), (own) => [caseCell(own)], (own, all) =>
+    html("div", { class: "bars" },
+         own.map((row) => timeBar(row.variant, row, scaleFor(own, all), colourOfVariant(row.variant)))));
+}
+
+function savingSplit(rows) {
+  const cases = byCase(rows.filter((row) => hasSaving(row) && row.saved_us !== null));
+  if (cases.length === 0) return null;
+  const parts = [["fused time", colour(0)], ["launches saved", colour(3)], ["traffic saved", colour(5)]];
+  const cell = ([row]) => {
+    const launches = row.launch_saved_us ?? 0;
+    const saved = Math.max(row.saved_us, 0);
+    const drawnLaunches = Math.min(Math.max(launches, 0), saved);
+    const times = [row.median_us, drawnLaunches, saved - drawnLaunches];
+    return [
+      track(times.map((time, index) => bar(time / (row.median_us + saved), parts[index][1]))),
+      `${figure(row.saved_us)} µs saved`,
+      faint(`: launches ${figure(launches)}, traffic ${figure(row.saved_us - launches)}`),
+    ];
+  };
+  return [legend(parts), tableByTarget(["case"], cases, (own) => [caseCell(own)], cell)];
+}
+
+function tokenView(rows) {
+  if (rows.length === 0) return null;
+  const levels = distinct(rows.map((row) => row.level));
+  const leading = (own) => [[html("b", {}, own[0].model), html("div", { class: "faint" }, own[0].calls)], own[0].mode];
+  const outcome = (row) => row.saved_us !== 0 && html("span", { class: "faint", style: "grid-column:2/4" },
+    `saves ${figure(row.saved_us)} µs`,
+    row.projected_tokens_per_s !== null && `; projected ${figure(row.projected_tokens_per_s)} tokens/s`);
+  // The host_ levels answer another question than the fusion levels, on another scale.
+  const lines = groups(rows, (row) => [row.model, row.mode, row.level.startsWith("host_")]);
+  return tableByTarget(["model", "mode"], lines, leading, (own, all) =>
+    html("div", { class: "bars" },
+         own.map((row) => [timeBar(row.level, row, scaleFor(own, all), colour(levels.indexOf(row.level))), outcome(row)])));
+}
