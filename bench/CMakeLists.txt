@@ -1,2 +1,3 @@
 add_subdirectory(results)
 add_subdirectory(report)
+add_subdirectory(compare)

@@ -13,4 +13,5 @@ function(fusebench_test name)
 endfunction()
 
 fusebench_test(results_test SOURCES results_test.cpp LIBRARIES fusebench_results)
+fusebench_test(compare_test SOURCES compare_test.cpp LIBRARIES fusebench_compare)
 fusebench_test(report_test SOURCES report_test.cpp LIBRARIES fusebench_report)

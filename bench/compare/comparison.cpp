@@ -1,0 +1,128 @@
+#include "bench/compare/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/compare/drift.hpp"
+#include "bench/results/devices.hpp"
+#include "core/errors.hpp"
+
+namespace fusebench {
+namespace {
+
+constexpr size_t kFewestSamples = 3;
+
+bool has_too_few_samples(const Row& row) { return !row.samples_us.empty() && row.samples_us.size() < kFewestSamples; }
+
+bool has_passes(const Results& results, bool timed) {
+  return std::ranges::any_of(
+      results.rows, [&](const Row& row) { return row.status == Status::pass && row.mode.has_value() == timed; });
+}
+
+void require_comparable(const Results& base, const Results& next, const std::vector<RowPair>& pairs,
+                        const CompareOptions& options) {
+  if (!options.allow_different_devices) require_same_devices(base, next);
+  const auto is_check = [](const Results& results) { return has_passes(results, false) && !has_passes(results, true); };
+  const auto is_run = [](const Results& results) { return has_passes(results, true) && !has_passes(results, false); };
+  if ((is_check(base) && is_run(next)) || (is_run(base) && is_check(next))) {
+    throw UsageError(
+        "one file is from `check` and the other from `run`, so they have no rows in common; give two of a kind");
+  }
+  const auto is_common = [](const RowPair& pair) { return pair.before && pair.after; };
+  if (!options.allow_missing && std::ranges::none_of(pairs, is_common)) {
+    throw UsageError("the runs have no rows in common; run both with the same selection, or pass --allow-missing");
+  }
+}
+
+/// For a pair of which at least one side is absent or did not pass.
+ComparedRow judge_status(const RowPair& pair, const CompareOptions& options) {
+  const bool passed = pair.before && pair.before->status == Status::pass;
+  if (!pair.after) return {pair, Change::missing, {}, "", passed && !options.allow_missing};
+  const std::string reason = pair.after->reason.value_or("");
+  switch (pair.after->status) {
+    case Status::pass: return {pair, pair.before ? Change::fixed : Change::added};
+    case Status::unsupported: return {pair, passed ? Change::lost : Change::same, {}, passed ? reason : "", passed};
+    default: return {pair, passed ? Change::broken : Change::failing, {}, reason, passed};
+  }
+}
+
+/// A change must outlast the drift. Sameness need not, or no eager row could ever be the same.
+Change change_of(const Ratio& ratio, const Ratio& without_drift, double threshold_percent) {
+  const double limit = 1 + threshold_percent / 100;
+  if (ratio.low > limit) return Change::slower;
+  if (ratio.high < 1 / limit) return Change::faster;
+  return without_drift.low >= 1 / limit && without_drift.high <= limit ? Change::same : Change::inconclusive;
+}
+
+/// Empty if this pair's times may fail the gate.
+std::string why_ungated(const Row& before, const Row& after, const Results& base, const Results& next) {
+  if (!is_gpu(base.context, before.backend, before.device) || !is_gpu(next.context, after.backend, after.device)) {
+    return "not a GPU";
+  }
+  if (before.device != after.device) return "another device";
+  if (before.timing_method != after.timing_method) return "another clock";
+  return after.warning.value_or(before.warning.value_or(""));
+}
+
+ComparedRow judge_time(const RowPair& pair, double drift, double threshold_percent, const std::string& ungated) {
+  const Row& before = *pair.before;
+  const Row& after = *pair.after;
+  if (!before.mode) {
+    return {pair, Change::same, {}, before.precision == after.precision ? "" : "now judged at " + after.precision};
+  }
+  const std::optional<Estimate> time_before = time_of(before);
+  const std::optional<Estimate> time_after = time_of(after);
+  if (!time_before || !time_after) return {pair, Change::inconclusive, {}, "no time to compare"};
+  const Ratio ratio = ratio_of(*time_before, *time_after, drift);
+  if (has_too_few_samples(before) || has_too_few_samples(after)) {
+    return {pair, Change::inconclusive, ratio, "too few samples; raise --benchmark_repetitions"};
+  }
+  const Change change = change_of(ratio, ratio_of(*time_before, *time_after, 0), threshold_percent);
+  if (!ungated.empty()) return {pair, change, ratio, "not gated: " + ungated};
+  return {pair, change, ratio, before.pdl == after.pdl ? "" : "PDL differs; set --pdl on or off",
+          change == Change::slower};
+}
+
+std::vector<std::string> remarks_on(const Comparison& comparison, const Results& base, const Results& next) {
+  std::vector<std::string> remarks;
+  if (base.context.interrupted) remarks.emplace_back("BASE was interrupted, so it may lack rows.");
+  if (next.context.interrupted) remarks.emplace_back("NEW was interrupted, so it may lack rows.");
+  if (base.context.seed != next.context.seed) remarks.emplace_back("The seeds differ, so the inputs did.");
+  // A gate that could not have fired should not pass for one that found nothing.
+  const double limit = 1 + comparison.options.threshold_percent / 100;
+  const auto doubtful = std::ranges::count_if(comparison.rows, [&](const ComparedRow& row) {
+    return row.change == Change::inconclusive && row.ratio && row.ratio->value > limit;
+  });
+  if (doubtful > 0) {
+    remarks.push_back(fmt::format("Over the threshold, but within the noise: {} of the inconclusive rows.", doubtful));
+  }
+  return remarks;
+}
+
+}  // namespace
+
+size_t Comparison::regressions() const { return std::ranges::count_if(rows, &ComparedRow::is_regression); }
+
+Comparison compare_results(const Results& base, const Results& next, const CompareOptions& options) {
+  if (!std::isfinite(options.threshold_percent) || options.threshold_percent < 0) {
+    throw UsageError("--threshold is a percentage of 0 or more");
+  }
+  const std::vector<RowPair> pairs = pair_rows(base, next);
+  require_comparable(base, next, pairs, options);
+
+  const Drift drift(pairs);
+  Comparison comparison{options, {{"before", base.context}, {"after", next.context}}, {}, {}};
+  for (const RowPair& pair : pairs) {
+    const auto passed = [](const Row* row) { return row && row->status == Status::pass; };
+    comparison.rows.push_back(passed(pair.before) && passed(pair.after)
+                                  ? judge_time(pair, drift.of(pair), options.threshold_percent,
+                                               why_ungated(*pair.before, *pair.after, base, next))
+                                  : judge_status(pair, options));
+  }
+  comparison.remarks = remarks_on(comparison, base, next);
+  return comparison;
+}
+
+}  // namespace fusebench

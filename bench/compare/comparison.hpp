@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/compare/pairing.hpp"
+#include "bench/compare/ratio.hpp"
+#include "bench/report/labels.hpp"
+
+namespace fusebench {
+
+struct CompareOptions {
+  double threshold_percent = 5;
+  bool allow_different_devices = false;
+  bool allow_missing = false;
+};
+
+/// From the most pressing to the least.
+enum class Change { broken, lost, missing, slower, failing, faster, fixed, added, inconclusive, same };
+
+struct ComparedRow {
+  RowPair rows;
+  Change change = Change::same;
+  std::optional<Ratio> ratio = {};
+  std::string note = {};
+  bool is_regression = false;
+};
+
+/// It points into the results that it was made from.
+struct Comparison {
+  CompareOptions options;
+  std::vector<Source> sources;
+  std::vector<ComparedRow> rows;
+  std::vector<std::string> remarks;  // about the runs as a whole
+
+  size_t regressions() const;
+};
+
+/// Throws UsageError for runs that cannot be compared.
+Comparison compare_results(const Results& base, const Results& next, const CompareOptions& options);
+
+/// For a terminal: every row unless `changes_only`, with the regressions and the verdict last.
+std::string comparison_text(const Comparison& comparison, bool changes_only);
+/// For a pull request: the verdict and the changes first, and short enough for one comment.
+std::string comparison_markdown(const Comparison& comparison, bool changes_only);
+
+}  // namespace fusebench
