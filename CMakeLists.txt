@@ -8,6 +8,7 @@ option(FUSEBENCH_WERROR "Treat warnings as errors" OFF)
 option(FUSEBENCH_SANITIZE "Build with ASan and UBSan; with Clang, also the fuzzers" OFF)
 
 include(cmake/Targets.cmake)
+include(cmake/Cuda.cmake)
 
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
@@ -18,6 +19,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_subdirectory(core)
 add_subdirectory(cases)
+add_subdirectory(reference)
+add_subdirectory(cuda)
 add_subdirectory(bench)
 
 if(FUSEBENCH_TESTS)

@@ -1,0 +1,28 @@
+# Enables CUDA where a toolkit of version 12 or later is found, and sets FUSEBENCH_HAS_CUDA.
+
+set(FUSEBENCH_HAS_CUDA OFF)
+if(NOT FUSEBENCH_CUDA)
+  return()
+endif()
+
+find_package(CUDAToolkit 12 QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  fusebench_skip_backend(FUSEBENCH_CUDA "no CUDA Toolkit 12 or later was found; put its nvcc on PATH")
+  return()
+endif()
+if(NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "" FORCE)
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  execute_process(COMMAND nvidia-smi --list-gpus RESULT_VARIABLE no_gpu OUTPUT_QUIET ERROR_QUIET)
+  if(no_gpu)
+    # Turing's PTX runs on every later chip; Hopper's adds tensor cores and dependent launch.
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90 CACHE STRING "CUDA architectures")
+  else()
+    set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "CUDA architectures")
+  endif()
+endif()
+
+enable_language(CUDA)
+set(FUSEBENCH_HAS_CUDA ON)

@@ -1,0 +1,44 @@
+// The timer's own kernels: the empty launch that is the floor of any kernel, and the read that clears the L2.
+#include "cuda/kernels/common.cuh"
+#include "cuda/kernels/kernels.hpp"
+
+namespace fusebench::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+
+struct Args {
+  Tensor<const uint4, 1> src;
+  uint32_t count;
+};
+
+__global__ void empty(Args /*args*/) {
+  release_next_kernel();
+  wait_for_previous_kernel();
+}
+
+__global__ void evict(Args args) {
+  const uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;
+  wait_for_previous_kernel();
+  if (index >= args.count) return;
+  // Volatile, or the assembler would drop a load whose value nothing uses.
+  asm volatile("{ .reg .u32 a, b, c, d; ld.volatile.global.v4.u32 {a, b, c, d}, [%0]; }" ::"l"(args.src.at(index)));
+}
+
+}  // namespace
+
+void plan_empty(const Step& /*step*/, Plan& plan) { plan.launch(empty, {1, kWarp}, Args{}); }
+
+void plan_evict(const Step& step, Plan& plan) {
+  const auto count = static_cast<uint32_t>(step["src"].bytes() / sizeof(uint4));
+  plan.launch(evict, {ceil_div(count, kThreads), kThreads}, Args{bind(plan, step, "src"), count});
+}
+
+int compiled_architecture() {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, empty),
+        "load kernels for this GPU (build again with -DCMAKE_CUDA_ARCHITECTURES=native)");
+  return attributes.ptxVersion;
+}
+
+}  // namespace fusebench::cuda
