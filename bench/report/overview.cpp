@@ -22,7 +22,7 @@ std::vector<Target> targets_of(const Results& results) {
     if (std::ranges::count(targets, target.backend, &Target::backend) > 1) target.label += " on " + target.device;
     if (!target.is_gpu) target.label += " (not a GPU)";
   }
-  std::ranges::stable_partition(targets, &Target::is_gpu);
+  std::stable_partition(targets.begin(), targets.end(), [](const Target& target) { return target.is_gpu; });
   return targets;
 }
 
