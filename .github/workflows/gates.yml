@@ -26,7 +26,8 @@ jobs:
       - name: Check on the CPU and a software Vulkan driver
         run: |
           mkdir -p build/gate
-          build/fusebench check --backend cpu,vulkan --suite edge --json build/gate/new.json --junit build/gate/junit.xml
+          build/fusebench check --backend cpu,vulkan --suite edge --json build/gate/new.json \
+            --junit build/gate/junit.xml
       - if: github.event_name == 'pull_request'
         uses: actions/checkout@v4
         with:
@@ -40,7 +41,8 @@ jobs:
           cmake --build base/build --parallel "$(nproc)"
           # A wrong result in the base must not block the change that mends it.
           base/build/fusebench check --backend cpu,vulkan --suite edge --json build/gate/base.json || test $? -eq 1
-          build/fusebench compare build/gate/base.json build/gate/new.json --changes-only --markdown build/gate/compare.md
+          build/fusebench compare build/gate/base.json build/gate/new.json --changes-only \
+            --markdown build/gate/compare.md
       - name: Show the comparison
         if: ${{ !cancelled() && hashFiles('build/gate/compare.md') != '' }}
         run: cat build/gate/compare.md >> "$GITHUB_STEP_SUMMARY"
@@ -81,7 +83,8 @@ jobs:
       - name: Compare
         run: |
           build/fusebench report build/gate/new.json --html build/gate/report.html
-          build/fusebench compare build/gate/base.json build/gate/new.json --changes-only --markdown build/gate/compare.md
+          build/fusebench compare build/gate/base.json build/gate/new.json --changes-only \
+            --markdown build/gate/compare.md
       - name: Show the comparison
         if: ${{ !cancelled() && hashFiles('build/gate/compare.md') != '' }}
         run: cat build/gate/compare.md >> "$GITHUB_STEP_SUMMARY"

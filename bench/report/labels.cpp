@@ -32,7 +32,8 @@ Labels labels_within(const std::map<std::string, const Row*>& cases) {
     for (const auto& [name, row] : cases) {
       if (row->params.has(key)) longer[name] += fmt::format(" {}={}", key, row->params.text(key));
     }
-    if (key == keys.front() || distinct_in(longer) > distinct_in(labels)) labels = std::move(longer);
+    const bool is_always_shown = key == "n_tokens" || key == "n_kv";
+    if (is_always_shown || distinct_in(longer) > distinct_in(labels)) labels = std::move(longer);
   }
   if (distinct_in(labels) < labels.size()) {
     for (auto& [name, label] : labels) label = name;

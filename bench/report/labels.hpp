@@ -9,7 +9,7 @@
 
 namespace fusebench {
 
-/// For each case's name, its model and just enough parameters to tell it from the op's other cases.
+/// For each case's name, its model, its size, and just enough other parameters to tell it from the op's other cases.
 std::map<std::string, std::string> case_labels(const std::vector<Row>& rows);
 
 /// "graph, warm"; empty for a row with no time.

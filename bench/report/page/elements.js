@@ -48,7 +48,8 @@ const bar = (share, fill) => html("div", { class: "bar", style: `width:${100 * s
 const track = (...children) => html("div", { class: "track" }, children);
 
 function legend(entries) {
-  const entry = ([name, fill]) => html("span", {}, html("span", { class: "swatch", style: `background:${fill}` }), name);
+  const entry = ([name, fill]) =>
+    html("span", {}, html("span", { class: "swatch", style: `background:${fill}` }), name);
   return html("div", { class: "legend" }, entries.map(entry));
 }
 

@@ -10,11 +10,11 @@ function show(id, content) {
 function notices() {
   const notice = (...children) => html("div", { class: "notice" }, children);
   const failures = verdicts(file.results).filter(hasFailed).length;
-  const others = overview.targets.filter((target) => !target.is_gpu && file.results.filter(ranOn(target)).some(isTimed));
+  const others = distinct(file.results.filter((row) => isTimed(row) && !targetOf(row).is_gpu).map((row) => row.device));
   return [
     failures > 0 && notice(html("a", { class: "fail", href: "#support" }, `${counted(failures, "check")} failed.`)),
     file.context.interrupted && notice("A run was interrupted, so rows are missing."),
-    others.length > 0 && notice(`Times on ${others.map((target) => target.device).join(" and ")} say nothing about a GPU.`),
+    others.length > 0 && notice(`Times on ${others.join(" and ")} say nothing about a GPU.`),
     overview.conflicts.length > 0 && notice(html("details", {},
       html("summary", {}, `${counted(overview.conflicts.length, "conflict")} between the files`),
       html("ul", {}, overview.conflicts.map((conflict) => html("li", {}, conflict))))),

@@ -10,11 +10,13 @@ function byCase(rows) {
 }
 
 function speedupTable(cases) {
-  const leading = (rows) => [html("b", {}, rows[0].op), caseCell(rows), distinct(rows.map((row) => row.baseline)).join("; ")];
+  const leading = (rows) =>
+    [html("b", {}, rows[0].op), caseCell(rows), distinct(rows.map((row) => row.baseline)).join("; ")];
   return tableByTarget(["op", "case", "against"], cases, leading, ([row]) => [
     html("span", { class: "speedup" }, `${figure(row.speedup)}×`),
     faint(` ${figure(baselineTime(row))} → ${figure(row.median_us)} µs`),
-    row.warning !== null && targetOf(row).is_gpu && html("span", { class: "unsupported", title: row.warning }, " doubtful"),
+    row.warning !== null && targetOf(row).is_gpu &&
+      html("span", { class: "unsupported", title: row.warning }, " doubtful"),
   ]);
 }
 
@@ -23,15 +25,16 @@ function headline(rows) {
   const leading = cases.filter(([row]) => overview.headline.includes(row.case));
   if (cases.length === 0) return null;
   if (leading.length === 0 || leading.length === cases.length) return speedupTable(cases);
-  return [speedupTable(leading), html("details", {}, html("summary", {}, `All ${cases.length} cases`), speedupTable(cases))];
+  const all = html("details", {}, html("summary", {}, `All ${cases.length} cases`), speedupTable(cases));
+  return [speedupTable(leading), all];
 }
 
 function timeBar(name, row, scale, fill) {
   const [low, high] = [row.ci_low_us ?? row.median_us, row.ci_high_us ?? row.median_us];
-  const whisker = html("div", { class: "whisker", style: `left:${100 * low / scale}%;width:${100 * (high - low) / scale}%` });
+  const span = `left:${100 * low / scale}%;width:${100 * (high - low) / scale}%`;
   return [
     html("span", {}, name),
-    track(bar(row.median_us / scale, fill), whisker),
+    track(bar(row.median_us / scale, fill), html("div", { class: "whisker", style: span })),
     html("span", { title: `${figure(low)} to ${figure(high)} µs` }, `${figure(row.median_us)} µs`,
          row.launches !== null && faint(` · ${counted(row.launches, "launch", "launches")}`)),
   ];
@@ -77,6 +80,6 @@ function tokenView(rows) {
   // The host_ levels answer another question than the fusion levels, on another scale.
   const lines = groups(rows, (row) => [row.model, row.mode, row.level.startsWith("host_")]);
   return tableByTarget(["model", "mode"], lines, leading, (own, all) =>
-    html("div", { class: "bars" },
-         own.map((row) => [timeBar(row.level, row, scaleFor(own, all), colour(levels.indexOf(row.level))), outcome(row)])));
+    html("div", { class: "bars" }, own.map((row) =>
+      [timeBar(row.level, row, scaleFor(own, all), colour(levels.indexOf(row.level))), outcome(row)])));
 }

@@ -28,10 +28,11 @@ function scalingPanel(target, all) {
   const y = logAxis(peers.flatMap((row) => [row.median_us, row.floor_us]).filter((us) => us > 0), bottom, PANEL.top);
   const floors = rows.filter((row) => row.floor_us > 0).sort((a, b) => a.bytes - b.bytes);
   // A short level stroke at each end keeps the floor of a lone case visible.
-  const floorPoints = floors.flatMap((row, index) =>
-    [index === 0 ? -8 : 0, index === floors.length - 1 ? 8 : 0].map((dx) => `${x.at(row.bytes) + dx},${y.at(row.floor_us)}`));
+  const floorPoints = floors.flatMap((row, index) => [index === 0 ? -8 : 0, index === floors.length - 1 ? 8 : 0]
+    .map((dx) => `${x.at(row.bytes) + dx},${y.at(row.floor_us)}`));
   const point = (row) =>
-    svg("circle", { cx: x.at(row.bytes), cy: y.at(row.median_us), r: 4.5, style: `fill:${colourOfVariant(row.variant)}` },
+    svg("circle",
+        { cx: x.at(row.bytes), cy: y.at(row.median_us), r: 4.5, style: `fill:${colourOfVariant(row.variant)}` },
         svg("title", {}, `${labelOf(row)}, ${row.variant}: ${figure(row.median_us)} µs, ${sizeText(row.bytes)}`));
   const chart = svg("svg", { viewBox: `0 0 ${PANEL.width} ${PANEL.height}`, role: "img", "aria-label": target.label },
     x.ticks.map((tick) => [
@@ -42,7 +43,8 @@ function scalingPanel(target, all) {
       svg("line", { x1: PANEL.left, x2: right, y1: y.at(tick), y2: y.at(tick) }),
       svg("text", { x: PANEL.left - 7, y: y.at(tick) + 4, "text-anchor": "end" }, timeText(tick)),
     ]),
-    svg("text", { x: (PANEL.left + right) / 2, y: PANEL.height - 5, "text-anchor": "middle" }, "bytes the op must move"),
+    svg("text", { x: (PANEL.left + right) / 2, y: PANEL.height - 5, "text-anchor": "middle" },
+        "bytes the op must move"),
     svg("polyline", { points: floorPoints.join(" ") }),
     rows.filter((row) => row.variant !== "fused").map(point),
     rows.filter((row) => row.variant === "fused").map(point));

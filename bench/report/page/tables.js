@@ -76,7 +76,8 @@ function sorted(rows, column, direction) {
 
 function rowTable(all) {
   const view = { column: null, direction: 1, limit: ROWS_AT_FIRST };
-  const filter = html("input", { type: "search", placeholder: "Filter: cuda cold n_tokens=512", "aria-label": "Filter" });
+  const filter =
+    html("input", { type: "search", placeholder: "Filter: cuda cold n_tokens=512", "aria-label": "Filter" });
   const count = faint();
   const more = html("button", {}, "Show all");
   const titles = COLUMNS.map((column) => html("button", {}, column.title));
@@ -97,7 +98,8 @@ function rowTable(all) {
     count.textContent = `${lines.length} of ${counted(rows.length, "row")}`;
     more.hidden = lines.length === rows.length;
     const order = view.direction > 0 ? "ascending" : "descending";
-    titles.forEach((title, i) => title.parentNode.setAttribute("aria-sort", COLUMNS[i] === view.column ? order : "none"));
+    titles.forEach((title, index) =>
+      title.parentNode.setAttribute("aria-sort", COLUMNS[index] === view.column ? order : "none"));
   }
 
   titles.forEach((title, index) => title.addEventListener("click", () => {
