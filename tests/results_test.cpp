@@ -69,6 +69,18 @@ TEST(ResultFile, EveryFieldSurvivesARoundTrip) {
   EXPECT_EQ(to_json(read), to_json(written));
 }
 
+// Never write this file again: it stands for those that users have saved. Its figures are made up.
+TEST(ResultFile, Version1StillOpens) {
+  const Results results = read_results(FUSEBENCH_SOURCE_DIR "/tests/data/results_v1.json");
+  EXPECT_EQ(results.context.devices.at(1).backend, "vulkan");
+  EXPECT_EQ(results.benchmarks.size(), 15);
+  EXPECT_EQ(results.model_view.at(1).launches, 330);
+  const Row& fused = results.rows.at(1);
+  EXPECT_EQ(fused.params.integer("n_embd"), 2560);
+  EXPECT_EQ(fused.baseline, "unfused");
+  EXPECT_EQ(fused.median_us, estimate_median(fused.samples_us).median);
+}
+
 TEST(ResultFile, AnEmptyContextStaysEmpty) {
   const Results read = parse_results(to_json({}), "test");
   EXPECT_EQ(read.benchmark_context, "{}");

@@ -1,0 +1,28 @@
+"""What the Python tests share. CTest passes the binary's path as the first argument."""
+
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+BINARY = sys.argv.pop(1)
+SOURCE = Path(__file__).resolve().parent.parent
+STORED_RUN = SOURCE / "tests/data/results_v1.json"
+
+
+def skip_all(why):
+    print(f"skipped: {why}")
+    sys.exit(77)
+
+
+class CommandTest(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def fusebench(self, *arguments, exit_code=0):
+        done = subprocess.run([BINARY, *arguments], cwd=self.folder, capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, exit_code, done.stdout + done.stderr)
+        return done
