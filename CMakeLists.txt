@@ -21,6 +21,7 @@ add_subdirectory(core)
 add_subdirectory(cases)
 add_subdirectory(reference)
 add_subdirectory(cuda)
+add_subdirectory(vulkan)
 add_subdirectory(bench)
 
 if(FUSEBENCH_TESTS)

@@ -1,3 +1,21 @@
 add_subdirectory(results)
 add_subdirectory(report)
 add_subdirectory(compare)
+
+set(version_file ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
+add_custom_target(fusebench_version BYPRODUCTS ${version_file} COMMENT "Noting the commit" VERBATIM
+  COMMAND ${CMAKE_COMMAND} -Dsource=${PROJECT_SOURCE_DIR} -Dversion=${PROJECT_VERSION} -Doutput=${version_file}
+          -P ${PROJECT_SOURCE_DIR}/cmake/Version.cmake)
+
+file(GLOB sources CONFIGURE_DEPENDS check/*.cpp run/*.cpp selftest/*.cpp timing/*.cpp)
+fusebench_library(fusebench_bench ${sources} cli/request.cpp cli/selection.cpp cli/terminal.cpp ${version_file})
+add_dependencies(fusebench_bench fusebench_version)
+target_link_libraries(fusebench_bench
+  PUBLIC fusebench_cuda fusebench_vulkan fusebench_reference fusebench_results
+  PRIVATE benchmark::benchmark)
+
+add_executable(fusebench cli/main.cpp cli/case_commands.cpp cli/compare_command.cpp cli/report_command.cpp)
+target_link_libraries(fusebench PRIVATE fusebench_bench fusebench_compare fusebench_report CLI11::CLI11)
+set_target_properties(fusebench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Parsing a command line once gains nothing from the optimiser, and CLI11 takes it minutes.
+target_compile_options(fusebench PRIVATE -O0)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "core/arithmetic.hpp"
 #include "core/errors.hpp"
@@ -117,6 +118,7 @@ Layout lay_out(const Signature& signature, const Params& params) {
   for (const TensorSpec& spec : signature.inputs) layout.inputs.push_back({spec.name, views[spec.name]});
   for (const TensorSpec& spec : signature.outputs) {
     layout.outputs.push_back({spec.name, written_part(views[spec.name], spec)});
+    layout.reserved.push_back(views[spec.name]);
   }
   return layout;
 }

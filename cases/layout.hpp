@@ -27,6 +27,7 @@ struct Layout {
   Arena arena;
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
+  std::vector<View> reserved;  // the outputs whole, written or not
 };
 
 Parameter layout_parameter();

@@ -29,4 +29,7 @@ struct DeviceError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Ctrl-C, before there was anything to keep.
+struct Interrupted : std::exception {};
+
 }  // namespace fusebench

@@ -1,0 +1,77 @@
+#include "bench/check/device_link.hpp"
+
+#include <algorithm>
+
+#include "bench/check/host_fallback.hpp"
+#include "core/arithmetic.hpp"
+#include "core/host_memory.hpp"
+
+namespace fusebench {
+namespace {
+
+constexpr int64_t kStagingBytes = 32 * kMiB;
+
+/// Batches that each fit the staging buffer. `from` is the place in the image, and `to` the place in the buffer.
+std::vector<std::vector<CopyRange>> batches_of(const Ranges& ranges) {
+  std::vector<std::vector<CopyRange>> batches;
+  int64_t used = kStagingBytes;
+  for (ByteRange range : ranges) {
+    while (range.size() > 0) {
+      if (used == kStagingBytes) {
+        batches.emplace_back();
+        used = 0;
+      }
+      const int64_t bytes = std::min(range.size(), kStagingBytes - used);
+      batches.back().push_back({used, range.begin, bytes});
+      used += bytes;
+      range.begin += bytes;
+    }
+  }
+  return batches;
+}
+
+}  // namespace
+
+Ranges merged(Ranges ranges) {
+  std::ranges::sort(ranges, {}, &ByteRange::begin);
+  Ranges result;
+  for (const ByteRange& range : ranges) {
+    if (result.empty() || range.begin > result.back().end) result.push_back(range);
+    result.back().end = std::max(result.back().end, range.end);
+  }
+  return result;
+}
+
+DeviceLink::DeviceLink(std::unique_ptr<Backend> backend)
+    : backend_(std::move(backend)), staging_(backend_->allocate(kStagingBytes, Place::host)) {}
+
+void DeviceLink::upload(Memory& memory, int64_t base, const std::byte* image, const Ranges& ranges) {
+  for (std::vector<CopyRange>& batch : batches_of(ranges)) {
+    for (CopyRange& piece : batch) {
+      parallel_copy(staging_->mapped() + piece.to, image + piece.from, piece.bytes);
+      piece = {base + piece.from, piece.to, piece.bytes};
+    }
+    backend_->copy(memory, *staging_, batch);
+  }
+}
+
+void DeviceLink::download(Memory& memory, int64_t base, std::byte* image, const Ranges& ranges) {
+  for (std::vector<CopyRange>& batch : batches_of(ranges)) {
+    for (CopyRange& piece : batch) piece.from += base;
+    backend_->copy(*staging_, memory, batch);
+    for (const CopyRange& piece : batch)
+      parallel_copy(image + piece.from - base, staging_->mapped() + piece.to, piece.bytes);
+  }
+}
+
+void DeviceLink::require_support(const std::vector<Step>& steps) const {
+  if (std::ranges::any_of(steps, &Step::on_host)) return require_fallback_support(*backend_, steps);
+  backend_->require_support(steps);
+}
+
+std::unique_ptr<Recording> DeviceLink::record(const Program& program, Memory& memory) const {
+  if (std::ranges::any_of(program.steps, &Step::on_host)) return record_with_fallback(*backend_, program, memory);
+  return backend_->record(program, memory);
+}
+
+}  // namespace fusebench

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/backend.hpp"
+
+namespace fusebench {
+
+using Ranges = std::vector<ByteRange>;
+
+/// Sorted, with ranges that touch joined.
+Ranges merged(Ranges ranges);
+
+/// An open backend, and the ways between its memory and the host's.
+class DeviceLink {
+ public:
+  explicit DeviceLink(std::unique_ptr<Backend> backend);
+
+  Backend& backend() const { return *backend_; }
+  const DeviceInfo& device() const { return backend_->device(); }
+
+  /// `image` mirrors the device's memory from `base` on.
+  void upload(Memory& memory, int64_t base, const std::byte* image, const Ranges& ranges);
+  void download(Memory& memory, int64_t base, std::byte* image, const Ranges& ranges);
+
+  /// As Backend's, but for steps marked `on_host` too. A program with any runs eagerly.
+  void require_support(const std::vector<Step>& steps) const;
+  std::unique_ptr<Recording> record(const Program& program, Memory& memory) const;
+
+ private:
+  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Memory> staging_;
+};
+
+}  // namespace fusebench

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "bench/check/device_link.hpp"
+#include "cases/problem.hpp"
+#include "core/host_memory.hpp"
+
+namespace fusebench {
+
+/// A problem's memory as it must be before a run: the inputs in place, and poison in the outputs, the scratch, the
+/// gaps of strided views and the guard bands. Between rows that lie very far apart, only their guard bands count.
+class MemoryImage {
+ public:
+  MemoryImage(const Problem& problem, const std::vector<View>& scratch, int64_t bytes);
+
+  const Ranges& ranges() const { return ranges_; }
+  void upload(DeviceLink& link, Memory& memory, int64_t base = 0);
+
+  /// Fetches the outputs.
+  Tensors read_outputs(DeviceLink& link, Memory& memory, int64_t base = 0);
+  /// Describes the first byte outside the outputs and the scratch that a run changed.
+  std::optional<std::string> find_stray_write(DeviceLink& link, Memory& memory);
+
+ private:
+  std::string describe(int64_t offset) const;
+
+  const Layout& layout_;
+  std::vector<View> scratch_;
+  Ranges ranges_;
+  HostMemory before_;
+  HostMemory after_;
+};
+
+/// The bytes of an image that are really touched.
+int64_t touched_bytes(const Layout& layout, const std::vector<View>& scratch);
+
+}  // namespace fusebench

@@ -1,0 +1,84 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "bench/cli/commands.hpp"
+#include "bench/cli/request.hpp"
+#include "bench/cli/terminal.hpp"
+#include "bench/cli/version.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+namespace fusebench {
+namespace {
+
+void show_devices() {
+  for (const BackendStatus& backend : probe_backends(backend_names())) {
+    for (const DeviceInfo& device : backend.devices) fmt::print("{}\n", printable(describe(device)));
+    if (backend.devices.empty()) fmt::print("{:<7} missing: {}\n", backend.name, printable(backend.why_missing));
+  }
+}
+
+int complain(const std::string& message, ExitCode code) {
+  fmt::print(stderr, "fusebench: {}\n", printable(message));
+  return code;
+}
+
+/// CLI11 only says that an argument was not expected; this offers the nearest that is.
+void suggest_nearest(const CLI::App& app, const std::vector<std::string>& arguments) {
+  const auto commands = app.get_subcommands([](const CLI::App*) { return true; });
+  std::vector<std::string> known;
+  known.reserve(commands.size());
+  for (const CLI::App* command : commands) known.push_back(command->get_name());
+  if (arguments.empty() || arguments[0].starts_with('-')) return;
+  const CLI::App& command = *app.get_subcommand(match_name("command", arguments[0], known));
+
+  known.clear();
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  for (const std::string& argument : arguments) {
+    if (argument.starts_with("--") && argument != "--")
+      match_name("flag", argument.substr(0, argument.find('=')), known);
+  }
+}
+
+int run_program(int argc, char** argv) {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  std::string command_line = "fusebench";
+  for (const std::string& argument : arguments) command_line += " " + shell_quoted(argument);
+
+  int exit_code = kSuccess;
+  CLI::App app("Checks and times fused LLM kernels on the CPU, CUDA and Vulkan.", "fusebench");
+  app.set_version_flag("--version", fmt::format("fusebench {} ({})", kVersion, kCommit));
+  app.require_subcommand(1);
+  app.add_subcommand("devices", "Show backends and devices, and how to get a missing one")->callback(show_devices);
+  add_case_commands(app, command_line, argv[0], exit_code);
+  add_compare_command(app, exit_code);
+  add_report_command(app, exit_code);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    suggest_nearest(app, arguments);
+    return complain(fmt::format("{}; --help shows the usage", error.what()), kBadUsage);
+  }
+  return exit_code;
+}
+
+}  // namespace
+}  // namespace fusebench
+
+int main(int argc, char** argv) {
+  using namespace fusebench;
+  try {
+    return run_program(argc, argv);
+  } catch (const UsageError& error) {
+    return complain(error.what(), kBadUsage);
+  } catch (const Interrupted&) {
+    return kInterrupted;
+  } catch (const std::exception& error) {
+    return complain(error.what(), kNothingRan);
+  }
+}

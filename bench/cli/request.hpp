@@ -1,0 +1,30 @@
+#pragma once
+
+#include "bench/cli/selection.hpp"
+#include "bench/run/model_view.hpp"
+
+namespace fusebench {
+
+enum ExitCode : int { kSuccess = 0, kWrongResult = 1, kBadUsage = 2, kNothingRan = 3, kInterrupted = 130 };
+
+/// All that `list`, `check` and `run` are told.
+struct Request {
+  Selection selection;
+  std::vector<std::string> backends;
+  std::vector<std::string> devices;
+  RunSettings settings;
+  ModelViewSettings view;
+  bool model_view = true;
+  bool require_supported = false;
+  std::string json_path;
+  std::string csv_path;
+  std::string junit_path;
+  std::string command;  // as typed
+};
+
+/// Selects, runs, prints and saves.
+ExitCode execute(const Request& request);
+
+ExitCode exit_code_for(const std::vector<Row>& rows, bool require_supported, bool backend_missing);
+
+}  // namespace fusebench

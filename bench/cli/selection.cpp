@@ -1,0 +1,223 @@
+#include "bench/cli/selection.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <regex>
+#include <set>
+
+#include "bench/results/encoding.hpp"
+#include "cases/file_case.hpp"
+#include "cases/suites.hpp"
+#include "core/errors.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
+
+namespace fusebench {
+namespace {
+
+constexpr size_t kMaxCases = 100000;
+constexpr size_t kMaxFilterLength = 2000;
+
+using Names = std::vector<std::string>;
+
+Names matched(std::string_view what, const Names& typed, const Names& known) {
+  Names names;
+  for (const std::string& name : typed) names.push_back(match_name(what, name, known));
+  return names;
+}
+
+bool admits(const Names& names, const std::string& name) {
+  return names.empty() || std::ranges::count(names, name) > 0;
+}
+
+template <class Items, class NameOf>
+Names names_of(const Items& items, const NameOf& name_of_item) {
+  Names names;
+  for (const auto& item : items) {
+    const std::string name = std::invoke(name_of_item, item);
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
+/// The parameter's name as the ops spell it, and the values' text.
+std::pair<std::string, std::string> split_setting(const std::string& setting) {
+  const size_t equals = setting.find('=');
+  if (equals == std::string::npos)
+    throw UsageError(fmt::format("--set '{}' has no value; write --set n_tokens=1,8,512", setting));
+  std::vector<Parameter> all;
+  for (const Op* op : all_ops()) std::ranges::copy(op->all_parameters(), std::back_inserter(all));
+  return {match_name("parameter", setting.substr(0, equals), names_of(all, &Parameter::name)),
+          setting.substr(equals + 1)};
+}
+
+std::vector<Variant> variants_of(const Op& op, const Selection& selection) {
+  std::vector<Variant> variants = op.variants();
+  if (selection.own_variants) std::ranges::copy(selection.own_variants(op), std::back_inserter(variants));
+  return variants;
+}
+
+std::string set_flags(const Params& overrides) {
+  std::string flags;
+  for (const auto& [name, value] : overrides) flags += fmt::format(" --set {}={}", name, to_string(value));
+  return flags;
+}
+
+void add_file_jobs(const std::string& path, const std::string& model, const Names& ops, const Selection& selection,
+                   std::vector<Job>& jobs, Names& notes) {
+  const std::string bytes = read_file(path);
+  try {
+    const TensorFile file = parse_tensor_file(bytes);
+    if (!file.metadata.contains("op") && ops.size() != 1)
+      throw UsageError("its metadata names no op; give one with --op");
+    const Op& op = find_op(file.metadata.contains("op") ? file.metadata.at("op") : ops[0]);
+    if (!admits(ops, op.name())) return;
+    for (const Params& overrides : overrides_for(op, selection.sets)) {
+      Names own;
+      jobs.push_back({case_from_file(file, op, model, overrides, own),
+                      {},
+                      fmt::format("--inputs {} --op {}{}", shell_quoted(path), op.name(), set_flags(overrides))});
+      for (const std::string& note : own) notes.push_back(fmt::format("{}: {}", path, note));
+    }
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", path, error.what()));
+  }
+}
+
+/// A file's stem stands where a model's name would, numbered if two files share it.
+std::vector<Job> file_jobs(const Selection& selection, const Names& ops, Names& notes) {
+  std::vector<Job> jobs;
+  std::map<std::string, int> uses;
+  for (const std::string& path : names_of(selection.inputs, std::identity())) {
+    const std::string stem = valid_utf8(printable(std::filesystem::path(path).stem().string()));
+    add_file_jobs(path, ++uses[stem] == 1 ? stem : fmt::format("{}#{}", stem, uses[stem]), ops, selection, jobs, notes);
+  }
+  return jobs;
+}
+
+std::vector<Job> suite_jobs(const Selection& selection, const Names& suites, const Names& ops) {
+  const std::vector<Model> models = selected_models(selection);
+  const std::regex special(R"([\\^$.*+?()[\]{}|])");
+  const Names model_names = names_of(models, &Model::name);
+  std::vector<Job> jobs;
+  for (const std::string& suite : suites) {
+    for (const Case& base : suite_cases(suite, models.empty() ? known_models() : models)) {
+      if (!admits(ops, base.op().name()) || !admits(model_names, base.model())) continue;
+      for (const Params& overrides : overrides_for(base.op(), selection.sets)) {
+        const Case changed = base.with(overrides);
+        const std::string pattern = "^" + std::regex_replace(changed.name(), special, R"(\$&)") + "$";
+        const bool is_listed =
+            std::ranges::count(known_models(), base.model(), &Model::name) > 0 && selection.own_models.empty();
+        jobs.push_back(
+            {changed,
+             {},
+             fmt::format("--suite {} --op {}{}{} --filter {}", suite, base.op().name(),
+                         is_listed ? " --model " + base.model() : "", set_flags(overrides), shell_quoted(pattern))});
+      }
+      if (jobs.size() > kMaxCases)
+        throw UsageError(fmt::format("--set makes more than {} cases; give fewer values", kMaxCases));
+    }
+  }
+  return jobs;
+}
+
+std::regex compile_filter(const std::string& filter) {
+  if (filter.size() > kMaxFilterLength)
+    throw UsageError(fmt::format("--filter may have at most {} characters", kMaxFilterLength));
+  try {
+    return std::regex(filter, std::regex::icase);
+  } catch (const std::regex_error& error) {
+    throw UsageError(fmt::format("--filter '{}' is not a regular expression: {}", filter, error.what()));
+  }
+}
+
+void require_settings_used(const Selection& selection, const std::vector<Job>& jobs) {
+  for (const std::string& setting : selection.sets) {
+    const std::string name = split_setting(setting).first;
+    if (std::ranges::any_of(jobs, [&](const Job& job) { return job.source.params().has(name); })) continue;
+    throw UsageError(fmt::format("--set {}: no selected case has that parameter; `fusebench list` shows theirs", name));
+  }
+}
+
+}  // namespace
+
+std::vector<Model> selected_models(const Selection& selection) {
+  std::vector<Model> models = selection.own_models;
+  const Names names = matched("model", selection.models, names_of(known_models(), &Model::name));
+  for (const Model& model : known_models()) {
+    if (std::ranges::count(names, model.name) > 0) models.push_back(model);
+  }
+  return models;
+}
+
+std::vector<Params> overrides_for(const Op& op, const Names& sets) {
+  const std::vector<Parameter> parameters = op.all_parameters();
+  std::vector<Params> combinations(1);
+  for (const std::string& setting : sets) {
+    const auto [name, text] = split_setting(setting);
+    const auto parameter = std::ranges::find(parameters, name, &Parameter::name);
+    if (parameter == parameters.end()) continue;
+    if (combinations[0].has(name))
+      throw UsageError(fmt::format("--set names {} twice; list its values once, with commas", name));
+    const std::vector<Value> values = parameter->parse_list(text);
+    if (combinations.size() * values.size() > kMaxCases)
+      throw UsageError(fmt::format("--set makes more than {} cases; give fewer values", kMaxCases));
+    std::vector<Params> product;
+    for (const Params& partial : combinations) {
+      for (const Value& value : values) product.push_back(partial.with({{name, value}}));
+    }
+    combinations = std::move(product);
+  }
+  return combinations;
+}
+
+std::vector<Job> select_jobs(const Selection& selection, const std::string& default_suite, Names& notes) {
+  std::vector<Variant> all_variants;
+  for (const Op* op : all_ops()) std::ranges::copy(variants_of(*op, selection), std::back_inserter(all_variants));
+  const Names variants = matched("variant", selection.variants, names_of(all_variants, &Variant::name));
+  const Names ops = matched("op", selection.ops, names_of(all_ops(), &Op::name));
+  const std::regex filter = compile_filter(selection.filter);
+  Names suites = matched("suite", selection.suites, suite_names());
+  if (suites.empty() && !selected_models(selection).empty()) suites = {"models"};
+  if (suites.empty() && selection.inputs.empty()) suites = {default_suite};
+
+  std::vector<Job> candidates = file_jobs(selection, ops, notes);
+  std::ranges::move(suite_jobs(selection, suites, ops), std::back_inserter(candidates));
+
+  std::vector<Job> jobs;
+  std::set<std::string> seen;
+  for (Job& job : candidates) {
+    const std::string name = job.source.name();
+    job.variants = variants_of(job.source.op(), selection);
+    std::erase_if(job.variants, [&](const Variant& variant) { return !admits(variants, variant.name); });
+    if (!job.variants.empty() && std::regex_search(name, filter) && seen.insert(name).second)
+      jobs.push_back(std::move(job));
+  }
+  if (jobs.empty())
+    throw UsageError(
+        "the selection is empty: no case matches all the flags; `fusebench list --suite full` shows them all");
+  require_settings_used(selection, jobs);
+  return jobs;
+}
+
+Shard::Shard(const std::string& text) {
+  if (text.empty()) return;
+  const Names parts = split(text, '/');
+  if (parts.size() == 2) {
+    index = std::get<int64_t>(Parameter{"a shard's number"}.parse(parts[0]));
+    count = std::get<int64_t>(Parameter{"the number of shards"}.parse(parts[1]));
+  }
+  if (parts.size() != 2 || index > count)
+    throw UsageError(fmt::format("--shard '{}' must be I/N with I from 1 to N, as in 2/4", text));
+}
+
+std::vector<Job> Shard::share_of(std::vector<Job> jobs) const {
+  std::vector<Job> share;
+  for (int64_t position = index - 1; position < std::ssize(jobs); position += count)
+    share.push_back(std::move(jobs[position]));
+  return share;
+}
+
+}  // namespace fusebench

@@ -1,0 +1,180 @@
+#include "bench/cli/terminal.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "core/text.hpp"
+
+namespace fusebench {
+namespace {
+
+using Depth = RunSettings::Depth;
+
+constexpr const char* kTimeColumns = "  {:<7} {:<10} {:>9} {:>9} {:<13} {:>8} {:>8} {:>9} {:>10} {:>6} {:>6}  {}";
+constexpr size_t kProgressWidth = 70;
+
+void print_line(const std::string& text) {
+  fmt::print("{}\n", printable(text.substr(0, text.find_last_not_of(' ') + 1)));
+  std::fflush(stdout);
+}
+
+/// Three digits or more, never in scientific notation.
+std::string figure(std::optional<double> value) {
+  if (!value) return "";
+  const double size = std::abs(*value);
+  return fmt::format("{:.{}f}", *value, size >= 100 ? 0 : size >= 10 ? 1 : 2);
+}
+
+std::string count(std::optional<int64_t> value) { return value ? std::to_string(*value) : "?"; }
+
+/// `group` holds the timed variants of one mode and cache state.
+std::string time_line(const std::string& where, const std::vector<const Row*>& group) {
+  const auto named = [&](const std::string& variant) {
+    const auto found = std::ranges::find(group, variant, &Row::variant);
+    return found == group.end() ? nullptr : *found;
+  };
+  const Row* lead = named("fused") ? named("fused") : group.front();
+  const Row* baseline = named(lead->baseline.value_or(""));
+  std::vector<std::string> remarks;
+  if (lead->variant != "fused") remarks.push_back("(first time: " + lead->variant + ")");
+  for (const Row* row : group) {
+    if (row != lead && row != baseline) remarks.push_back(row->variant + " " + figure(row->median_us));
+    if (row->warning && row->cache == "cold") remarks.push_back(row->variant + " is " + *row->warning);
+  }
+  return fmt::format(fmt::runtime(kTimeColumns), where, *lead->mode + " " + *lead->cache, figure(lead->median_us),
+                     baseline ? figure(baseline->median_us) : "", lead->baseline.value_or(""),
+                     baseline ? count(baseline->launches) + " → " + count(lead->launches) : count(lead->launches),
+                     lead->speedup ? figure(lead->speedup) + "×" : "", figure(lead->saved_us),
+                     figure(lead->launch_saved_us), figure(lead->gb_per_s),
+                     lead->floor_us ? fmt::format("{:.0f}%", 100 * *lead->floor_us / *lead->median_us) : "",
+                     fmt::join(remarks, ", "));
+}
+
+std::string passed(const Row& row, Depth depth) {
+  const std::string precision = row.precision == "f32" ? "" : ", " + row.precision + " precision";
+  if (depth == Depth::list) return row.variant + precision;
+  return fmt::format("{} ({:.2g}{})", row.variant, row.max_error_ratio.value_or(0), precision);
+}
+
+std::string level_in_words(const TokenRow& row) {
+  if (row.level.starts_with("host_")) return fmt::format("{} scans on the host", row.host_calls);
+  return row.level == "upstream" ? "fused as upstream" : row.level == "deeper" ? "deeper fusions" : row.level;
+}
+
+}  // namespace
+
+std::string describe(const DeviceInfo& device) {
+  return fmt::format("{:<7} {}: {} ({}; {}{})", device.backend, device.index, device.name, device.driver,
+                     format_bytes(device.memory_bytes), device.kind == DeviceKind::software ? "; software" : "");
+}
+
+Terminal::Terminal(Depth depth, std::vector<DeviceInfo> devices, size_t cases)
+    : depth_(depth), devices_(std::move(devices)), cases_(cases) {}
+
+void Terminal::show_devices() const {
+  for (const DeviceInfo& device : devices_) print_line(describe(device));
+  if (depth_ == Depth::check) print_line("In brackets: the worst element's error, where 1 is its bound.");
+  if (depth_ != Depth::time) return;
+  for (const DeviceInfo& device : devices_) {
+    if (device.kind != DeviceKind::gpu)
+      print_line(fmt::format(
+          "The {} times below come from this machine's CPU: they are not a GPU's, and say nothing about one.",
+          device.backend));
+  }
+}
+
+void Terminal::clear_progress() const {
+  if (isatty(STDERR_FILENO)) fmt::print(stderr, "\r\033[K");
+}
+
+void Terminal::show_progress(size_t done, size_t total, const std::string& what) const {
+  if (isatty(STDERR_FILENO))
+    fmt::print(stderr, "\r\033[K{:3}% {:.{}}", 100 * done / total, printable(what), kProgressWidth);
+}
+
+std::string Terminal::label(const std::string& backend, const std::string& device) const {
+  return std::ranges::count(devices_, backend, &DeviceInfo::backend) > 1 ? backend + " " + device : backend;
+}
+
+void Terminal::show_rows(const std::vector<Row>& rows) {
+  clear_progress();
+  if (rows.empty()) return;
+  if (std::exchange(last_case_, rows[0].case_name) != rows[0].case_name) {
+    has_heading_ = false;
+    print_line(depth_ == Depth::list ? last_case_
+                                     : fmt::format("{}[{}/{}] {}", depth_ == Depth::time ? "\n" : "",
+                                                   std::min(++shown_cases_, cases_), cases_, last_case_));
+  }
+  const std::string where = label(rows[0].backend, rows[0].device);
+  std::vector<std::string> good;
+  for (const Row& row : rows) {
+    if (row.status == Status::pass) good.push_back(passed(row, depth_));
+  }
+  if (depth_ == Depth::time) show_times(rows);
+  if (depth_ != Depth::time && !good.empty())
+    print_line(fmt::format("  {:<7} {} {}", where, depth_ == Depth::list ? "runs" : "pass", fmt::join(good, ", ")));
+
+  // Each variant's trouble once, and no word on a mode that it skips while it runs in another.
+  std::set<std::string> settled;
+  for (const Row& row : rows) {
+    if (row.status == Status::pass) settled.insert(row.variant);
+  }
+  for (const Row& row : rows) {
+    if (row.status == Status::pass || !settled.insert(row.variant).second) continue;
+    const std::string_view status = row.status == Status::fail      ? "FAIL"
+                                    : row.status == Status::crashed ? "CRASHED"
+                                                                    : "unsupported";
+    print_line(fmt::format("  {:<7} {} {}: {}", where, status, row.variant, row.reason.value_or("")));
+    if (row.replay) print_line(fmt::format("          replay: {}", *row.replay));
+  }
+}
+
+void Terminal::show_times(const std::vector<Row>& rows) {
+  std::vector<std::vector<const Row*>> groups;
+  for (const Row& row : rows) {
+    if (!row.median_us) continue;
+    if (groups.empty() || groups.back()[0]->mode != row.mode || groups.back()[0]->cache != row.cache)
+      groups.emplace_back();
+    groups.back().push_back(&row);
+  }
+  if (!groups.empty() && !std::exchange(has_heading_, true)) {
+    print_line(fmt::format(fmt::runtime(kTimeColumns), "", "", "fused µs", "µs of", "baseline", "launches", "speed-up",
+                           "saved µs", "by launch", "GB/s", "floor", "others, µs"));
+  }
+  for (const auto& group : groups) print_line(time_line(label(group[0]->backend, group[0]->device), group));
+}
+
+void Terminal::show_model_view(const std::vector<TokenRow>& rows) const {
+  clear_progress();
+  constexpr const char* kColumns = "  {:<7} {:<6} {:<22} {:>8} {:>11} {:>9}  {}";
+  const TokenRow* previous = nullptr;
+  for (const TokenRow& row : rows) {
+    if (!previous || previous->model != row.model) {
+      print_line(fmt::format("\nOne token of {}: {}", row.model, row.calls));
+      print_line(fmt::format(fmt::runtime(kColumns), "", "", "", "launches", "µs a token", "saved µs", ""));
+    }
+    print_line(fmt::format(
+        fmt::runtime(kColumns), label(row.backend, row.device), row.mode, level_in_words(row), count(row.launches),
+        figure(row.median_us), figure(row.saved_us),
+        row.projected_tokens_per_s ? fmt::format("projection: {:.2f} tokens/s", *row.projected_tokens_per_s) : ""));
+    previous = &row;
+  }
+}
+
+void Terminal::show_summary(const std::vector<Row>& rows) const {
+  clear_progress();
+  const auto total = [&](Status status) { return std::ranges::count(rows, status, &Row::status); };
+  if (depth_ == Depth::list) {
+    return print_line(fmt::format("\n{} cases: {} rows supported, {} unsupported", cases_, total(Status::pass),
+                                  total(Status::unsupported)));
+  }
+  print_line(fmt::format("\n{} cases: {} rows passed, {} failed, {} crashed, {} unsupported", cases_,
+                         total(Status::pass), total(Status::fail), total(Status::crashed), total(Status::unsupported)));
+}
+
+}  // namespace fusebench

@@ -1,0 +1,240 @@
+#include "bench/run/model_view.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <list>
+
+#include "bench/results/statistics.hpp"
+#include "bench/timing/buffer_sets.hpp"
+#include "bench/timing/figures.hpp"
+#include "bench/timing/sampler.hpp"
+#include "cases/suites.hpp"
+
+namespace fusebench {
+namespace {
+
+const std::string kHostVariant = "host_fallback";
+
+/// All of a token's calls to one op.
+struct Layers {
+  const DeeperFusion& fusion;
+  int64_t calls;
+  Checker checker;
+  std::map<std::string, Chain> chains = {};  // of the variants that this device runs
+  Precision precision = Precision::f32;
+  int64_t set_bytes = 0;
+  std::unique_ptr<BufferSets> sets = {};
+};
+
+struct Level {
+  std::string name;
+  std::string baseline;
+  int depth;  // of fusion: 0, 1 or 2
+  double host_share = 0;
+};
+
+/// A model without an unfused chain for its mask starts from the next level.
+const Chain* chain_at(const Layers& layers, int depth) {
+  const std::string variants[] = {layers.fusion.unfused_variant, layers.fusion.upstream_variant, "fused"};
+  auto found = layers.chains.find(variants[depth]);
+  if (found == layers.chains.end() && depth == 0) found = layers.chains.find(variants[1]);
+  return found == layers.chains.end() ? nullptr : &found->second;
+}
+
+class TokenTimer {
+ public:
+  TokenTimer(Session& session, const Model& model, const DeviceInfo& device, const ModelViewSettings& view,
+             const Watchdog& watchdog)
+      : settings_(session.settings()), link_(session.link(device)), model_(model), view_(view), watchdog_(watchdog) {
+    int64_t bytes = 0;
+    for (const OpUse& use : model.uses) {
+      if (use.calls_per_token > 0) bytes += BufferSets::bytes_needed(add_layers(use).set_bytes, use.calls_per_token);
+    }
+    const Step evict = eviction(bytes, settings_.timing.l2_bytes(device));
+    if (device.kind == DeviceKind::gpu) prelude_ = {evict};  // as a model's weights do between its layers
+    bytes = prelude_.empty() ? bytes : evict["src"].extent().end;
+    if (bytes > device.memory_bytes) throw Refusal("too little memory for a token's layers");
+    memory_ = link_.backend().allocate(bytes, Place::device);
+    int64_t start = 0;
+    for (Layers& layers : layers_) {
+      layers.sets =
+          std::make_unique<BufferSets>(link_, layers.checker, *memory_, start, layers.set_bytes, layers.calls);
+      start += BufferSets::bytes_needed(layers.set_bytes, layers.calls);
+    }
+  }
+
+  Results run() {
+    std::vector<Level> levels = {{"unfused", "unfused", 0}, {"upstream", "unfused", 1}, {"deeper", "unfused", 2}};
+    std::erase_if(levels, [&](const Level& level) {
+      return std::ranges::any_of(layers_, [&](const Layers& layers) { return !chain_at(layers, level.depth); });
+    });
+    if (levels.empty()) return {};
+    pdl_ = choose_pdl(link_, {.steps = token_steps(levels.back()), .prelude = prelude_}, *memory_, settings_.timing);
+    for (const Mode mode : settings_.timing.modes) {
+      for (const Level& level : levels) add(level, mode);
+      if (mode != Mode::eager || levels[0].depth > 0 || !layers_.front().chains.contains(kHostVariant)) continue;
+      for (const Level& level : {Level{"host_all", "host_all", 0, 1},
+                                 {"host_share", "host_all", 0, view_.fallback_share},
+                                 {"host_none", "host_all", 0}})
+        add(level, mode);
+    }
+    if (!results_.rows.empty())
+      return {.context = {}, .rows = results_.rows, .model_view = {}, .benchmarks = {}};  // a wrong token gets no time
+    take_samples(series_, settings_.timing, results_);
+    for (size_t index = 0; index < series_.size(); ++index) set_figures(index);
+    return results_;
+  }
+
+ private:
+  Layers& add_layers(const OpUse& use) {
+    watchdog_.resting();
+    const DeeperFusion& fusion = deeper_fusion_of(use.op);
+    const Op& op = find_op(fusion.deeper_op);
+    Params params = use.params.with(decode_size(use));
+    for (const Parameter& parameter : op.all_parameters()) {
+      const bool keeps_one_token = parameter.name != "n_tokens" && parameter.name != "n_seqs";
+      if (keeps_one_token && view_.overrides.has(parameter.name))
+        params.set(parameter.name, view_.overrides.at(parameter.name));
+    }
+    Layers& layers = layers_.emplace_back(
+        Layers{fusion, use.calls_per_token, Checker(Problem(Case(op, model_.name, params), settings_.seed))});
+    layers.set_bytes = layers.checker.problem().layout().arena.size();
+    watchdog_.running("");
+    for (const Variant& variant : op.variants()) {
+      try {
+        const Chain chain(layers.checker.problem(), variant);
+        link_.require_support(chain.steps());
+        layers.chains.emplace(variant.name, chain);
+        layers.precision = std::max(layers.precision, precision_of(variant, chain, link_.backend()));
+        layers.set_bytes = std::max(layers.set_bytes, chain.memory_bytes());
+      } catch (const Refusal&) {
+        continue;  // the case's own rows give the reason
+      }
+    }
+    return layers;
+  }
+
+  static int64_t host_calls(const Level& level, int64_t calls) {
+    return std::llround(level.host_share * static_cast<double>(calls));
+  }
+
+  /// Each op's calls, and those among them that visit the host, are spread evenly over the token.
+  std::vector<Step> token_steps(const Level& level) const {
+    std::multimap<double, Step> timeline;
+    for (const Layers& layers : layers_) {
+      for (int64_t call = 0; call < layers.calls; ++call) {
+        const bool on_host = host_calls(level, call + 1) > host_calls(level, call);
+        for (const Step& step : (on_host ? layers.chains.at(kHostVariant) : *chain_at(layers, level.depth)).steps()) {
+          timeline.emplace(static_cast<double>(call) / static_cast<double>(layers.calls),
+                           step.shifted(layers.sets->base(call)));
+        }
+      }
+    }
+    std::vector<Step> steps;
+    for (auto& [moment, step] : timeline) steps.push_back(std::move(step));
+    return steps;
+  }
+
+  void add(const Level& level, Mode mode) {
+    watchdog_.running("");
+    const std::shared_ptr<Recording> recording =
+        link_.record({.steps = token_steps(level), .prelude = prelude_, .mode = mode, .pdl = pdl_}, *memory_);
+    TokenRow& row = results_.model_view.emplace_back();
+    row.model = model_.name;
+    row.backend = link_.device().backend;
+    row.device = link_.device().name;
+    row.mode = name_of(mode);
+    row.level = level.name;
+    row.launches = recording->launches();
+    for (const Layers& layers : layers_) {
+      const Case& source = layers.checker.problem().source();
+      const std::string context = source.params().has("n_kv") ? " at n_kv=" + source.params().text("n_kv") : "";
+      row.calls += fmt::format("{}{} × {}{}", row.calls.empty() ? "" : ", ", layers.calls, source.op().name(), context);
+      row.host_calls += host_calls(level, layers.calls);
+    }
+    verify(*recording, row);
+    const auto sample = [this, recording] {
+      watchdog_.running("");
+      double seconds = 0;
+      int tokens = 0;
+      for (; seconds < kMinSampleSeconds; ++tokens) seconds += recording->replay();
+      return seconds / tokens;
+    };
+    series_.push_back({fmt::format("token/{}/{}/{}/{}", row.model, row.backend, row.level, row.mode), sample});
+    baselines_.push_back(level.baseline);
+  }
+
+  void verify(Recording& recording, const TokenRow& token) {
+    const auto ends = [](const Layers& layers) {
+      return layers.calls > 1 ? std::vector<int64_t>{0, layers.calls - 1} : std::vector<int64_t>{0};
+    };
+    for (Layers& layers : layers_) layers.sets->reset(ends(layers));
+    recording.replay();
+    for (Layers& layers : layers_) {
+      const Verdict verdict = layers.sets->judge(ends(layers), layers.precision);
+      if (!verdict.failure) continue;
+      Row& row = results_.rows.emplace_back(
+          blank_row(layers.checker.problem().source(), "token:" + token.level, link_.device()));
+      row.mode = token.mode;
+      set_verdict(row, verdict);
+    }
+  }
+
+  /// A baseline comes before the levels that are set against it.
+  void set_figures(size_t index) {
+    TokenRow& row = results_.model_view[index];
+    const Estimate time = estimate_median(row.samples_us = series_[index].samples_us);
+    row.median_us = time.median;
+    row.ci_low_us = time.low;
+    row.ci_high_us = time.high;
+    for (const TokenRow& other : results_.model_view) {
+      if (other.mode == row.mode && other.level == baselines_[index]) row.saved_us = other.median_us - row.median_us;
+    }
+    if (!view_.tokens_per_second) return;
+    const double token_us = 1e6 / *view_.tokens_per_second - row.saved_us;
+    if (token_us >= row.median_us)
+      row.projected_tokens_per_s = 1e6 / token_us;  // else that speed was not this machine's
+  }
+
+  const RunSettings& settings_;
+  DeviceLink& link_;
+  const Model& model_;
+  const ModelViewSettings& view_;
+  const Watchdog& watchdog_;
+  std::unique_ptr<Memory> memory_;
+  std::list<Layers> layers_;
+  std::vector<Step> prelude_;
+  bool pdl_ = false;
+  std::vector<Series> series_;  // in step with baselines_ and results_.model_view
+  std::vector<std::string> baselines_;
+  Results results_;
+};
+
+}  // namespace
+
+bool has_model_view(const Model& model) {
+  return std::ranges::any_of(model.uses, [](const OpUse& use) { return use.calls_per_token > 0; });
+}
+
+Task model_view_task(Session& session, const Model& model, const DeviceInfo& device, const ModelViewSettings& view) {
+  const auto trouble = [&model, &device](Status status, const std::string& reason) {
+    const OpUse& use = model.uses.front();
+    Results results;
+    Row& row = results.rows.emplace_back(blank_row(Case(find_op(use.op), model.name, use.params), "token", device));
+    row.status = status;
+    row.reason = reason;
+    return results;
+  };
+  const auto run = [&, trouble](const Watchdog& watchdog, const Crashes&) {
+    try {
+      return TokenTimer(session, model, device, view, watchdog).run();
+    } catch (const Refusal& refusal) {
+      return trouble(Status::unsupported, refusal.what());
+    }
+  };
+  return {run, [trouble](const std::string& reason) { return trouble(Status::crashed, reason); }};
+}
+
+}  // namespace fusebench

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+
+#include "bench/check/checker.hpp"
+#include "bench/results/results.hpp"
+#include "bench/timing/settings.hpp"
+
+namespace fusebench {
+
+/// Long enough that the timer's own cost is under 1%.
+constexpr double kMinSampleSeconds = 1e-3;
+
+/// Told which variant is about to run, so that a crash or a hang can be laid at its door.
+using Announce = std::function<void(const std::string& variant)>;
+
+/// A variant that passed its check.
+struct Contender {
+  Row row;
+  Chain chain;
+  Precision precision;
+};
+
+/// The cache states that a device runs, of those asked for.
+std::vector<Cache> caches_for(const DeviceInfo& device, const TimingSettings& settings);
+
+/// For `auto`: whether to use programmatic dependent launch, judging by this program.
+bool choose_pdl(DeviceLink& link, Program program, Memory& memory, const TimingSettings& settings);
+
+/// Times the contenders beside the device's floors, and adds a row for each mode and cache state.
+void time_case(DeviceLink& link, Checker& checker, const std::vector<Contender>& contenders,
+               const TimingSettings& settings, const Announce& announce, Results& results);
+
+}  // namespace fusebench

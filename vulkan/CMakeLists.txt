@@ -1,0 +1,32 @@
+if(FUSEBENCH_VULKAN)
+  # Only the headers: the loader is opened at run time.
+  find_path(FUSEBENCH_VULKAN_INCLUDE vulkan/vulkan_raii.hpp HINTS $ENV{VULKAN_SDK}/include)
+  find_program(FUSEBENCH_GLSLC glslc HINTS $ENV{VULKAN_SDK}/bin)
+  if(NOT FUSEBENCH_VULKAN_INCLUDE OR NOT FUSEBENCH_GLSLC)
+    fusebench_skip_backend(FUSEBENCH_VULKAN "Vulkan's headers or glslc were not found; install libvulkan-dev and glslc")
+    set(FUSEBENCH_VULKAN OFF)
+  endif()
+endif()
+if(NOT FUSEBENCH_VULKAN)
+  fusebench_library(fusebench_vulkan absent.cpp)
+  return()
+endif()
+
+# Without -O: the runtime finds constants by their names, and drivers optimise anyway.
+file(GLOB shaders CONFIGURE_DEPENDS shaders/*.comp)
+foreach(shader IN LISTS shaders)
+  cmake_path(GET shader STEM name)
+  set(words ${CMAKE_CURRENT_BINARY_DIR}/${name}.spv.inc)
+  add_custom_command(OUTPUT ${words} DEPENDS ${shader} DEPFILE ${words}.d VERBATIM
+    COMMAND ${FUSEBENCH_GLSLC} --target-env=vulkan1.2 -Werror -mfmt=c -MD -MF ${words}.d -o ${words} ${shader})
+  list(APPEND embedded ${words})
+  string(APPEND entries "      {\"${name}\", Spirv\n#include \"${name}.spv.inc\"\n      },\n")
+endforeach()
+configure_file(embedded.cpp.in embedded.cpp)
+
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)
+fusebench_library(fusebench_vulkan
+  arguments.cpp backend.cpp bundled.cpp device.cpp interface.cpp ${kernels} ${embedded}
+  ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+target_include_directories(fusebench_vulkan SYSTEM PRIVATE ${FUSEBENCH_VULKAN_INCLUDE})
+target_link_libraries(fusebench_vulkan PUBLIC fusebench_cases PRIVATE ${CMAKE_DL_LIBS})

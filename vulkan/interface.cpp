@@ -1,0 +1,117 @@
+// Just enough SPIR-V to find the names, types and places of constants. The numbers are the specification's.
+#include "vulkan/interface.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "core/errors.hpp"
+
+namespace fusebench::vulkan {
+namespace {
+
+constexpr uint32_t kMagic = 0x07230203;
+constexpr size_t kHeaderWords = 5;
+
+enum Opcode : uint32_t {
+  kName = 5,
+  kMemberName = 6,
+  kTypeBool = 20,
+  kTypeInt = 21,
+  kTypeFloat = 22,
+  kTypeStruct = 30,
+  kTypePointer = 32,
+  kTypeForwardPointer = 39,
+  kSpecConstantTrue = 48,
+  kSpecConstantFalse = 49,
+  kSpecConstant = 50,
+  kVariable = 59,
+  kDecorate = 71,
+  kMemberDecorate = 72,
+};
+enum Decoration : uint32_t { kSpecId = 1, kDescriptorSet = 34, kOffset = 35 };
+enum StorageClass : uint32_t { kPushConstant = 9, kPhysicalStorageBuffer = 5349 };
+
+using Words = std::vector<uint32_t>;
+using Type = ShaderInterface::Type;
+
+struct Id {
+  std::string name;
+  std::optional<Type> scalar;
+  std::optional<uint32_t> spec_id;
+  uint32_t refers_to = 0;  // a constant's type, or a pointer's pointee
+  Words members;
+  std::map<uint32_t, std::string> member_names;
+  std::map<uint32_t, uint32_t> member_offsets;
+};
+
+struct Module {
+  std::map<uint32_t, Id> ids;
+  uint32_t push_pointer = 0;
+
+  /// `words` are an instruction's operands, padded with zeros.
+  void read(uint32_t opcode, const Words& words, size_t count) {
+    const auto text = [&](size_t first) { return std::string(reinterpret_cast<const char*>(&words[first])); };
+    Id& id = ids[words[0]];
+    if (opcode == kName) id.name = text(1);
+    if (opcode == kMemberName) id.member_names[words[1]] = text(2);
+    if (opcode == kTypeBool || (opcode == kTypeInt && words[1] == 32)) id.scalar = Type::integer;
+    if (opcode == kTypeFloat && words[1] == 32) id.scalar = Type::real;
+    if (opcode == kTypeInt && words[1] == 64) id.scalar = Type::address;
+    if (opcode == kTypePointer) id.refers_to = words[2];
+    if ((opcode == kTypePointer || opcode == kTypeForwardPointer) && words[1] == kPhysicalStorageBuffer)
+      id.scalar = Type::address;
+    if (opcode == kTypeStruct && count > 0) id.members.assign(words.begin() + 1, words.begin() + count);
+    if (opcode >= kSpecConstantTrue && opcode <= kSpecConstant) ids[words[1]].refers_to = words[0];
+    if (opcode == kVariable && words[2] == kPushConstant) push_pointer = words[0];
+    if (opcode == kMemberDecorate && words[2] == kOffset) id.member_offsets[words[1]] = words[3];
+    if (opcode == kDecorate && words[1] == kSpecId) id.spec_id = words[2];
+    if (opcode == kDecorate && words[1] == kDescriptorSet) {
+      throw UsageError(
+          "the shader declares a descriptor binding; take tensors by address in the push constants instead");
+    }
+  }
+};
+
+Module parse(std::span<const uint32_t> spirv) {
+  if (spirv.size() <= kHeaderWords || spirv[0] != kMagic) throw UsageError("this is not SPIR-V; compile it with glslc");
+  Module parsed;
+  for (spirv = spirv.subspan(kHeaderWords); !spirv.empty(); spirv = spirv.subspan(spirv[0] >> 16)) {
+    const size_t length = spirv[0] >> 16;
+    if (length == 0 || length > spirv.size()) throw UsageError("the SPIR-V is truncated; compile it again");
+    Words operands(spirv.begin() + 1, spirv.begin() + length);
+    operands.resize(operands.size() + 4);
+    parsed.read(spirv[0] & 0xffff, operands, length - 1);
+  }
+  return parsed;
+}
+
+ShaderInterface::Slot slot(const std::string& name, std::optional<Type> type, uint32_t place) {
+  if (name.empty()) throw UsageError("the shader's constants have no names; compile it without -O, or with -g");
+  if (!type) throw UsageError(fmt::format("the constant '{}' must be a 32-bit number or a 64-bit address", name));
+  return {name, *type, place};
+}
+
+}  // namespace
+
+ShaderInterface::ShaderInterface(std::span<const uint32_t> spirv) {
+  Module parsed = parse(spirv);
+  auto& ids = parsed.ids;
+  for (const auto& [number, id] : ids) {
+    // Id 0 is the workgroup's size, which has no name and is always set.
+    if (id.spec_id.value_or(0) != 0) specialized.push_back(slot(id.name, ids[id.refers_to].scalar, *id.spec_id));
+  }
+  if (parsed.push_pointer == 0) return;
+  Id& block = ids[ids[parsed.push_pointer].refers_to];
+  for (uint32_t member = 0; member < block.members.size(); ++member) {
+    const Slot& added = pushed.emplace_back(
+        slot(block.member_names[member], ids[block.members[member]].scalar, block.member_offsets[member]));
+    if (added.place > kPushConstantBytes - (added.type == Type::address ? 8 : 4)) {
+      throw UsageError(fmt::format("the push constant '{}' lies past {} bytes; specialise some instead", added.name,
+                                   kPushConstantBytes));
+    }
+  }
+}
+
+}  // namespace fusebench::vulkan

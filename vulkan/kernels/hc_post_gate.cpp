@@ -1,0 +1,78 @@
+#include <algorithm>
+
+#include "core/arithmetic.hpp"
+#include "cuda/kernels/tune.hpp"
+#include "vulkan/kernels/kernels.hpp"
+
+namespace fusebench::vulkan {
+namespace {
+
+/// The stream count that models use, and the only one for which a thread takes them all.
+constexpr int64_t kModelStreams = 4;
+constexpr int64_t kThreads = 128;
+/// Packs of a row that a thread of the norm holds: enough for 8192 columns, and few enough for four streams.
+constexpr int64_t kHeld = 2;
+
+Params post_values(const Step& step, int64_t width, int64_t count) {
+  const Dims& shape = step["out"].shape;
+  const Params absent = {{"scale_in", 1.0}, {"scale_out", 1.0}, {"eps", 0.0}};
+  return absent.with(step.scalars)
+      .with({{"width", width},
+             {"count", count},
+             {"n_tokens", shape[0]},
+             {"n_streams", shape[1]},
+             {"n_embd", shape[2]},
+             {"gated", int64_t{step.scalars.has("scale_in")}}});
+}
+
+int64_t comb_iterations(const Step& step) { return step.has("comb") ? step["out"].shape[1] : 1; }
+
+Dispatch post(const Step& step, int64_t width, int64_t count, int64_t threads) {
+  return {"hc_post_gate",
+          step,
+          ceil_div(step["out"].elements() / width / count, threads),
+          threads,
+          post_values(step, width, count),
+          comb_iterations(step)};
+}
+
+int64_t threads_for(int64_t packs, const Gpu& gpu) {
+  return std::min(round_up(packs, gpu.subgroup_size), gpu.max_threads);
+}
+
+}  // namespace
+
+Dispatches plan_hc_post_gate_simple(const Step& step, const Gpu& gpu) {
+  return {post(step, 1, 1, std::min<int64_t>(256, gpu.max_threads))};
+}
+
+Dispatches plan_hc_post(const Step& step, const Gpu& gpu) {
+  if (!step.is_vectorizable({"x", "residual", "out"})) return plan_hc_post_gate_simple(step, gpu);
+  const bool fills_gpu = tune("FILL", step["x"].elements() / 4 >= gpu.multiprocessors * kThreads);
+  return {
+      post(step, 4, fills_gpu && step["out"].shape[1] == kModelStreams ? kModelStreams : 1, tune("THREADS", kThreads))};
+}
+
+Dispatches plan_hc_post_gate_norm(const Step& step, const Gpu& gpu) {
+  const View& out = step["out"];
+  const int64_t width = step.is_vectorizable({"x", "residual", "gamma", "out", "normed"}) ? 4 : 1;
+  const int64_t packs = out.columns() / width;
+  const int64_t threads = threads_for(ceil_div(packs, kHeld), gpu);
+  // With a comb, a group for each stream would reread the whole residual; that only pays while the GPU has room.
+  const bool all_streams = tune("FILL", step.has("comb") && out.rows() > gpu.multiprocessors) &&
+                           out.shape[1] == kModelStreams && packs <= kHeld * threads;
+  const int64_t count = all_streams ? kModelStreams : 1;
+  const int64_t turns = ceil_div(packs, threads);
+  return {{"hc_post_gate_norm", step, out.rows() / count, threads,
+           post_values(step, width, count).with({{"held", std::min(turns, kHeld)}}),
+           turns * (comb_iterations(step) + 3) + threads}};
+}
+
+Dispatches plan_rms_norm(const Step& step, const Gpu& gpu) {
+  const int64_t width = step.is_vectorizable({"src", "weight", "dst"}) ? 4 : 1;
+  const int64_t packs = step["dst"].columns() / width;
+  const int64_t threads = threads_for(packs, gpu);
+  return {{"rms_norm", step, step["dst"].rows(), threads, {{"width", width}}, 2 * ceil_div(packs, threads) + threads}};
+}
+
+}  // namespace fusebench::vulkan

@@ -1,0 +1,93 @@
+// One row of a mask op, and which cells its picks keep. The including shader defines keep().
+#include "bits.glsl"
+
+layout(push_constant) uniform Args {
+  uint64_t mask, picks, score, blocks, extra, out_;
+  uint n_groups, n_tokens, n_kv, choices, mask_size2, packs_per_group, groups_per_row;
+  uint mask_stride0, mask_stride2, picks_stride0, picks_stride1, score_stride0, score_stride1, score_stride2;
+  uint extra_stride0, extra_stride1, out_stride0, out_stride1, out_stride2, k;
+};
+
+layout(constant_id = 10) const uint out_type = 0;
+layout(constant_id = 11) const uint n_head = 1;
+layout(constant_id = 12) const uint n_extra = 0;
+layout(constant_id = 13) const uint pieces_per_pick = 1;  // a piece is one cell, or four if `packed_blocks`
+layout(constant_id = 14) const bool packed_blocks = false;
+layout(constant_id = 15) const bool has_blocks = false;
+layout(constant_id = 16) const bool has_score = false;
+layout(constant_id = 17) const uint mask_size0 = 1;
+layout(constant_id = 18) const uint mask_size1 = 1;
+layout(constant_id = 19) const uint mask_head_stride = 0;
+layout(constant_id = 20) const uint mask_stride3 = 0;
+layout(constant_id = 21) const uint picks_stride2 = 0;
+layout(constant_id = 22) const uint picks_stride3 = 0;
+layout(constant_id = 23) const uint score_stride3 = 0;
+layout(constant_id = 24) const uint blocks_stride0 = 0;
+layout(constant_id = 25) const uint blocks_stride1 = 0;
+layout(constant_id = 26) const uint extra_stride2 = 0;
+layout(constant_id = 27) const uint extra_stride3 = 0;
+layout(constant_id = 28) const uint out_stride3 = 0;
+
+const uint cell_size = out_type == type_f16 ? 2 : 4;
+const uint minus_infinity = out_type == type_f16 ? 0xfc00 : 0xff800000;
+const uint no_cell = ~0u;
+
+// Addresses.
+uint64_t mask_row, picks_row, score_row, extra_row, out_row;
+
+// Must ignore a cell outside the row.
+void keep(uint cell);
+
+void locate_row(uint row) {
+  const uint seq = row / n_tokens / n_head;
+  const uint head = row / n_tokens % n_head;
+  const uint token = row % n_tokens;
+  mask_row = mask + cell_size * (along(seq % mask_size0, mask_stride0) + along(head % mask_size1, mask_head_stride) +
+                                 along(token % mask_size2, mask_stride2));
+  picks_row = picks + 4 * (along(seq, picks_stride0) + along(head, picks_stride1) + along(token, picks_stride2));
+  score_row = score + 4 * (along(seq, score_stride0) + along(head, score_stride1) + along(token, score_stride2));
+  extra_row = extra + 4 * (along(seq, extra_stride0) + along(head, extra_stride1) + along(token, extra_stride2));
+  out_row = out_ + cell_size * (along(seq, out_stride0) + along(head, out_stride1) + along(token, out_stride2));
+}
+
+uint load_mask(uint cell) { return load_bits(mask_row + cell_size * along(cell, mask_stride3), cell_size); }
+void store_out(uint cell, uint bits) { store_bits(out_row + cell_size * along(cell, out_stride3), bits, cell_size); }
+
+// By its bits, since a driver may assume that floats are finite: not NaN, and not −∞.
+bool is_live(uint score_bits) { return (score_bits & 0x7fffffff) <= 0x7f800000 && score_bits != 0xff800000; }
+
+void keep_piece(uint pick, uint piece, bool live) {
+  if (packed_blocks) {
+    const uvec4 cells = U32x4(blocks + 4 * (along(pick, blocks_stride0) + 4 * piece)).value;
+    [[unroll]] for (uint i = 0; i < 4; ++i) keep(live ? cells[i] : no_cell);
+  } else {
+    const uint cell = has_blocks ? load_int(blocks, along(pick, blocks_stride0) + along(piece, blocks_stride1)) : pick;
+    keep(live ? cell : no_cell);
+  }
+}
+
+// This thread's first extra cell, to be fetched well before keep_extra() needs it.
+uint first_extra() {
+  const uint j = gl_LocalInvocationIndex;
+  return j < n_extra ? load_int(extra_row, along(j, extra_stride3)) : no_cell;
+}
+
+void keep_extra(uint first) {
+  keep(first);
+  for (uint j = gl_LocalInvocationIndex + threads; j < n_extra; j += threads) {
+    keep(load_int(extra_row, along(j, extra_stride3)));
+  }
+}
+
+// The workgroup shares out the row's given picks and its extra cells.
+void keep_given_picks() {
+  const uint early_extra = first_extra();
+  for (uint item = gl_LocalInvocationIndex; item < k * pieces_per_pick; item += threads) {
+    const uint pick = load_int(picks_row, along(item / pieces_per_pick, picks_stride3));
+    // A pick out of range reads pick 0 in vain. That keeps the score and the cells in flight together.
+    const uint safe = pick < choices ? pick : 0;
+    const uint score_bits = has_score ? load_int(score_row, along(safe, score_stride3)) : 0;
+    keep_piece(safe, item % pieces_per_pick, all(bvec2(pick < choices, is_live(score_bits))));
+  }
+  keep_extra(early_extra);
+}

@@ -1,0 +1,27 @@
+#version 460
+// top_k_select_mask. A workgroup selects its row's picks and writes the row's tiles straight from its shortlist, so no
+// index list reaches memory. Where rows are too few to fill the GPU, several groups each make the same selection and
+// write a part of the row: the scores come from the cache, and no group has to wait for another.
+#include "common.glsl"
+#include "mask_tile.glsl"
+#include "selection.glsl"
+
+void take_pick(uint index, uint piece, bool live) { keep_piece(index, piece, live); }
+
+void main() {
+  if (group_index() >= n_groups) return;
+  locate_row(group_index() / groups_per_row);
+  const uint begin = group_index() % groups_per_row * packs_per_group;
+  const uint end = min(begin + packs_per_group, packs_in_row());
+  const uint early_extra = first_extra();
+  select_picks();
+  for (uint first = begin; first < end; first += tile_capacity) {
+    open_tile(first, end);
+    barrier();
+    take_selected_picks(pieces_per_pick);
+    keep_extra(early_extra);
+    barrier();
+    write_tile();
+    barrier();
+  }
+}
