@@ -16,9 +16,7 @@ fusebench_test(results_test SOURCES results_test.cpp LIBRARIES fusebench_results
 fusebench_test(compare_test SOURCES compare_test.cpp LIBRARIES fusebench_compare)
 fusebench_test(report_test SOURCES report_test.cpp LIBRARIES fusebench_report)
 
-if(TARGET fusebench)
-  include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
-  fusebench_python_test(page_test)
-  fusebench_python_test(result_format_test)
-  fusebench_python_test(saved_results_test)
-endif()
+include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
+fusebench_python_test(page_test)
+fusebench_python_test(result_format_test)
+fusebench_python_test(saved_results_test)

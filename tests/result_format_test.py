@@ -59,7 +59,7 @@ class ResultFormat(CommandTest):
         medians = [statistics.median(times) for times in samples.values()]
         for row in file["results"]:
             if row["status"] == "pass":
-                self.assertLess(min(abs(median / row["median_us"] - 1) for median in medians), 1e-6, row["case"])
+                self.assertLess(min(abs(median - row["median_us"]) for median in medians), 1e-4, row["case"])
 
         # compare.py joins two files on these names.
         again = self.written("run", *SELECTION, "--benchmark_repetitions", "3")
