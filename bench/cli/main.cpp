@@ -6,6 +6,7 @@
 #include "bench/cli/request.hpp"
 #include "bench/cli/terminal.hpp"
 #include "bench/cli/version.hpp"
+#include "bench/selftest/selftest.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -17,6 +18,15 @@ void show_devices() {
     for (const DeviceInfo& device : backend.devices) fmt::print("{}\n", printable(describe(device)));
     if (backend.devices.empty()) fmt::print("{:<7} missing: {}\n", backend.name, printable(backend.why_missing));
   }
+}
+
+void add_selftest_command(CLI::App& app, int& exit_code) {
+  CLI::App& command = *app.add_subcommand("selftest", "Show that the checker catches deliberately broken kernels");
+  const auto backends = std::make_shared<std::vector<std::string>>();
+  const auto devices = std::make_shared<std::vector<std::string>>();
+  command.add_option("--backend", *backends, "cpu, vulkan (default: both, where present)")->delimiter(',');
+  command.add_option("--device", *devices, "An index or part of a name, optionally after BACKEND:")->delimiter(',');
+  command.callback([backends, devices, &exit_code] { exit_code = run_selftest(*backends, *devices); });
 }
 
 int complain(const std::string& message, ExitCode code) {
@@ -56,6 +66,7 @@ int run_program(int argc, char** argv) {
   add_case_commands(app, command_line, argv[0], exit_code);
   add_compare_command(app, exit_code);
   add_report_command(app, exit_code);
+  add_selftest_command(app, exit_code);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {
