@@ -44,6 +44,33 @@ inline ScanArgs scan_args(const Step& step, const Plan& plan) {
           .snapshots = static_cast<uint32_t>(sizes.snapshots)};
 }
 
+/// One place in an operand [S,T,...], moving along the tokens. Cheaper than working out each address anew.
+template <class T>
+struct Cursor {
+  T* address;
+  uint32_t stride;
+
+  __device__ T* ahead(uint32_t tokens) const { return address + uint64_t{stride} * tokens; }
+  __device__ void advance(uint32_t tokens) { address = ahead(tokens); }
+};
+
+/// `column` counts along the last axis, which must be contiguous.
+template <class T, int Rank>
+__device__ Cursor<T> cursor(const Tensor<T, Rank>& operand, uint32_t seq, uint32_t token, uint32_t row,
+                            uint32_t column = 0) {
+  return {operand.at(seq, token, row) + column, operand.stride[1]};
+}
+
+template <class... Cursors>
+__device__ void advance_all(uint32_t tokens, Cursors&... cursors) {
+  (cursors.advance(tokens), ...);
+}
+
+/// Each plans the step and returns true, or returns false if the shape, the strides or the GPU are not for it.
+bool try_ssm_scan_decode(const Step& step, Plan& plan);
+/// Writes the last state alone, whatever the step's snapshots.
+bool try_ssm_scan_chunked(const Step& step, Plan& plan);
+
 /// log(1 + e^v), as max(v, 0) + 2 atanh(e / (2 + e)) with e = e^-|v|: nothing overflows, and small results keep their
 /// digits. The series' argument is at most 1/3, so seven terms reach f32's precision.
 __device__ inline float softplus(float v) {

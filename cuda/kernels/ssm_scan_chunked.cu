@@ -1,0 +1,150 @@
+// The scan for many tokens: chunks of 16, as matrix products on tensor cores (Mamba-2's SSD form), in one launch.
+//
+// With Z the state before a chunk, and W[t,s] what is left at token t of token s's step:
+//   y[t] = W[t,start] · Z·C[t]  +  Σ_{s≤t} W[t,s] · (C[t]·B[s]) · x[s]
+//   Z    ← W[last,start] · Z    +  Σ_s W[last,s] · x[s] ⊗ B[s]
+// W is built from products of single tokens' decays, so it is accurate and finite however fast the state fades.
+//
+// A block owns some channels of one head of one sequence, and has two kinds of warp. State warps keep Z in registers,
+// and do nothing but its two products, chunk after chunk. Four chunk warps take turns to do the rest for a whole chunk:
+// the copies, W, the sum inside the chunk, and y. Nothing waits for the whole block, so their latencies stay hidden.
+//
+// What bounds it is each SM's rate of instructions: an MMA takes six clocks, and splitting its operands about as long.
+#include "cuda/kernels/ssm_scan_chunk_warp.cuh"
+
+namespace fusebench::cuda {
+namespace chunked {
+namespace {
+
+/// Takes one band of states to the end of the chunk. Z itself never passes through the tensor cores' truncating adder.
+template <class Rows>
+__device__ void advance(Band& band, const Rows& B, int first_state, const Split<4> (&weighted_x)[2], float decay) {
+  Pack<float, 4> b[4];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) b[i] = load_pack<4>(&B[lane_token(i)][first_state + 4 * MmaLane().row]);
+#pragma unroll
+  for (int n = 0; n < 4; ++n) {
+    const Split<2> early = split_rounded({b[0][n], b[1][n]});
+    const Split<2> late = split_rounded({b[2][n], b[3][n]});
+    Accumulator added = {};
+    add_corrections(added, weighted_x[0], early);
+    add_corrections(added, weighted_x[1], late);
+    add_leading(added, weighted_x[0], early);
+    add_leading(added, weighted_x[1], late);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      float& state = band(i / 2, n + 4 * (i % 2));
+      state = fmaf(state, decay, added[i]);
+    }
+  }
+}
+
+/// Takes one tile's slice of the state through every chunk.
+template <class Shape>
+__device__ void run_state_warp(const ScanArgs& args, const Job& job, Desk<Shape>* desks, int warp) {
+  constexpr int kBands = Shape::kWarpStates / kBand;
+  const MmaLane lane;
+  const int tile = warp % Shape::kTiles;
+  const int slice = warp / Shape::kTiles;
+  const int first_state = slice * Shape::kWarpStates;
+  const uint32_t channel = job.first_channel + lane_channel(tile);
+
+  Band bands[kBands] = {};
+  const auto for_each_pack = [&](auto* head_state, uint32_t channel_stride, auto visit) {
+    if (channel >= args.head_dim) return;
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      auto* const first = head_state + uint64_t{channel_stride} * (channel + row) + first_state + 8 * lane.k;
+#pragma unroll
+      for (int i = 0; i < 2 * kBands; ++i) visit(bands[i / 2].values[row][i % 2], first + i / 2 * kBand + i % 2 * 4);
+    }
+  };
+  for_each_pack(args.state.at(args.first_slot(job.seq), job.head), args.state.stride[2],
+                [](auto& pack, const float* address) { pack = load_pack<4>(address); });
+
+  for (uint32_t chunk = 0; chunk < job.n_chunks; ++chunk) {
+    Desk<Shape>& desk = desks[chunk % kChunkWarps];
+    const float* to_end = desk.W[kChunk - 1];
+    await<Shape>(Signal::filled, chunk);
+
+    Patch x = load_patch(desk.x, tile);
+#pragma unroll
+    for (int i = 0; i < Patch::kSize; ++i) x[i] *= to_end[lane_token(i / 2)];
+    const Split<4> weighted_x[2] = {split_half(x, 0), split_half(x, 1)};
+
+    ProductSum readout[2];
+#pragma unroll
+    for (int band = 0; band < kBands; ++band) {
+      add_dot_products(readout, bands[band], load_band(desk.C, first_state + band * kBand));
+      advance(bands[band], desk.B, first_state + band * kBand, weighted_x, to_end[kStart]);
+    }
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const ProductSum& sum = readout[half];
+      desk.readout[slice][tile][half][lane.index] = {sum[0], sum[1], sum[2], sum[3]};
+    }
+    send<Shape>(Signal::answered, chunk);
+  }
+  for_each_pack(args.state_out.at(0, job.seq, job.head), args.state_out.stride[3],
+                [](const auto& pack, float* address) { store_pack(address, pack); });
+}
+
+/// The empty asm pins the address in a register. Otherwise it is read anew from a slow special register at each use.
+template <class T>
+__device__ T* dynamic_shared() {
+  extern __shared__ Pack<float, 4> memory[];
+  auto address = static_cast<uint32_t>(__cvta_generic_to_shared(memory));
+  asm volatile("" : "+r"(address));
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
+/// It never releases the next kernel early: under dependent launch that stacks two of its blocks on each idle SM.
+template <class Shape>
+__global__ void __launch_bounds__(Shape::kThreads, Shape::kBlocksPerSm) scan_chunked(ScanArgs args) {
+  Desk<Shape>* const desks = dynamic_shared<Desk<Shape>>();
+  const uint32_t blocks_per_head = (args.head_dim + Shape::kChannels - 1) / Shape::kChannels;
+  const Job job = {.seq = blockIdx.x / blocks_per_head / args.n_head,
+                   .head = blockIdx.x / blocks_per_head % args.n_head,
+                   .first_channel = blockIdx.x % blocks_per_head * Shape::kChannels,
+                   .n_chunks = (args.n_tokens + kChunk - 1) / kChunk};
+  const int warp = threadIdx.x / kWarp;
+  wait_for_previous_kernel();
+  if (warp < kChunkWarps) {
+    run_chunk_warp(args, job, desks[warp], warp);
+  } else {
+    run_state_warp(args, job, desks, warp - kChunkWarps);
+  }
+}
+
+template <class Shape>
+bool try_launch(const Step& step, Plan& plan) {
+  constexpr int64_t kSharedBytes = kChunkWarps * sizeof(Desk<Shape>);
+  if (kSharedBytes > plan.gpu.max_shared_bytes) return false;
+  const ScanSizes sizes(step);
+  const int64_t blocks = sizes.n_seqs * sizes.n_head * ceil_div(sizes.head_dim, Shape::kChannels);
+  plan.launch(scan_chunked<Shape>, {blocks, Shape::kThreads, kSharedBytes}, scan_args(step, plan));
+  return true;
+}
+
+}  // namespace
+}  // namespace chunked
+
+bool try_ssm_scan_chunked(const Step& step, Plan& plan) {
+  using chunked::Shape, chunked::try_launch;
+  const ScanSizes sizes(step);
+  if (plan.gpu.architecture < 80 || sizes.mamba1) return false;
+  if (!step.is_vectorizable({"state", "x", "B", "C", "z", "y", "state_out"})) return false;
+
+  // Narrow blocks repeat C·Bᵀ, which pays only while it puts idle SMs to work.
+  const bool narrow = sizes.n_seqs * sizes.n_head * ceil_div(sizes.head_dim, 32) <= plan.gpu.multiprocessors;
+  switch (sizes.d_state) {
+    case 64: return try_launch<Shape<64, 4, 64, 2>>(step, plan);
+    case 96: return try_launch<Shape<96, 4, 96, 1>>(step, plan);
+    case 128:
+      return narrow ? try_launch<Shape<128, 2, 64, 1>>(step, plan) : try_launch<Shape<128, 4, 64, 1>>(step, plan);
+    case 256: return try_launch<Shape<256, 2, 64, 1>>(step, plan);
+    default: return false;
+  }
+}
+
+}  // namespace fusebench::cuda
