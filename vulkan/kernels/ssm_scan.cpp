@@ -1,5 +1,9 @@
 // Chooses the shader and the grid for a scan.
 #include <algorithm>
+#include <bit>
+#include <iterator>
+#include <numeric>
+#include <optional>
 
 #include "cases/ops/scan_step.hpp"
 #include "core/arithmetic.hpp"
@@ -7,6 +11,9 @@
 
 namespace fusebench::vulkan {
 namespace {
+
+/// Below this, the decode shader is the faster.
+constexpr int64_t kFewestTiledTokens = 8;
 
 /// A shader's grid for any number of tokens, and what each token adds to its loops.
 struct Layout {
@@ -30,6 +37,59 @@ Layout simple_layout(const ScanSizes& sizes, const Gpu& gpu) {
           .constants = {{"per_lane", per_lane}},
           .fixed_iterations = slabs * (per_lane + 3),
           .iterations_per_token = slabs * (2 * per_lane + 3)};
+}
+
+bool has_vector_states(const Step& step) { return step.is_vectorizable({"state", "B", "C", "state_out"}); }
+
+std::optional<Layout> decode_layout(const Step& step, const Gpu& gpu) {
+  constexpr int64_t kThreads = 128;
+  constexpr int64_t kPacksPerLane = 4;  // over all its rows: enough to keep the memory bus full
+  constexpr int64_t kMostPacks = 8;     // with two tokens' B and C, more would spill registers
+  if (!has_vector_states(step)) return {};
+  const ScanSizes sizes(step);
+  const int64_t lanes = std::gcd(sizes.d_state / 4, gpu.subgroup_size);
+  const int64_t packs = sizes.d_state / 4 / lanes;
+  if (packs > kMostPacks) return {};
+  const auto wanted_rows = static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(kPacksPerLane, packs)));
+  const int64_t rows = std::gcd(wanted_rows, std::gcd(sizes.head_dim, lanes));
+  return Layout{
+      .shader = "ssm_scan_decode",
+      .groups = ceil_div(sizes.n_seqs * sizes.n_head * sizes.head_dim / rows * lanes, kThreads),
+      .threads = kThreads,
+      .constants = {{"lanes", lanes}, {"packs", packs}, {"rows", rows}, {"one_token", int64_t{sizes.n_tokens == 1}}},
+      .fixed_iterations = 8 * rows * packs + 8,
+      .iterations_per_token = 4 * rows * packs + 6 * rows + 16};
+}
+
+std::optional<Layout> prefill_layout(const Step& step, const Gpu& gpu) {
+  constexpr int64_t kPacks = 2;  // 4 × 8 states a thread: nine instructions in ten are then arithmetic
+  constexpr int64_t kBandStates = 4 * 4 * kPacks;
+  constexpr int64_t kLongestTile = 16;
+  constexpr int64_t kWidestTeam = 32;
+  const ScanSizes sizes(step);
+  if (sizes.mamba1 || !has_vector_states(step) || sizes.d_state % kBandStates != 0) return {};
+
+  // Narrow workgroups fetch B and C more often, which pays only while it puts idle multiprocessors to work.
+  const auto groups_of = [&](int64_t channels) {
+    return sizes.n_seqs * sizes.n_head * ceil_div(sizes.head_dim, channels);
+  };
+  const int64_t channels = groups_of(32) <= gpu.multiprocessors && gpu.subgroup_size <= 32 ? 32 : 64;
+  const int64_t threads = channels * sizes.d_state / kBandStates;
+  const int64_t bytes_per_token = int64_t{sizeof(float)} * (2 * sizes.d_state + channels + threads + 1);
+  const auto tile = std::min<int64_t>(std::bit_floor<uint64_t>(gpu.max_shared_bytes / bytes_per_token), kLongestTile);
+  if (threads > gpu.max_threads || gpu.subgroup_size > channels || tile < 4) return {};
+
+  constexpr int64_t kIterationsPerToken = 6 * kPacks + 16;
+  return Layout{.shader = "ssm_scan_prefill",
+                .groups = groups_of(channels),
+                .threads = threads,
+                .constants = {{"channels", channels},
+                              {"packs", kPacks},
+                              {"tile", tile},
+                              {"quarter", std::min(gpu.subgroup_size, kWidestTeam) / 4},
+                              {"unrolled", int64_t{1}}},
+                .fixed_iterations = 2 * tile * kIterationsPerToken,
+                .iterations_per_token = kIterationsPerToken};
 }
 
 /// What ssm_scan.glsl asks for beside the views.
@@ -65,12 +125,28 @@ Dispatches dispatches_of(const Layout& layout, const Step& step, const Gpu& gpu)
   return dispatches;
 }
 
+Dispatches plan_token_by_token(const Step& step, const Gpu& gpu) {
+  return dispatches_of(decode_layout(step, gpu).value_or(simple_layout(ScanSizes(step), gpu)), step, gpu);
+}
+
 }  // namespace
 
 Dispatches plan_ssm_scan_simple(const Step& step, const Gpu& gpu) {
   return dispatches_of(simple_layout(ScanSizes(step), gpu), step, gpu);
 }
 
-Dispatches plan_ssm_scan(const Step& step, const Gpu& gpu) { return plan_ssm_scan_simple(step, gpu); }
+Dispatches plan_ssm_scan(const Step& step, const Gpu& gpu) {
+  const ScanSizes sizes(step);
+  // The prefill shader writes one state, so it can only reach as far as the oldest snapshot.
+  const int64_t tiled_tokens = sizes.n_tokens - (sizes.snapshots - 1);
+  const std::optional<Layout> prefill = prefill_layout(step, gpu);
+  if (!prefill || tiled_tokens < kFewestTiledTokens) return plan_token_by_token(step, gpu);
+  if (sizes.snapshots == 1) return dispatches_of(*prefill, step, gpu);
+
+  const std::vector<Step> parts = split_scan(step, tiled_tokens);
+  Dispatches dispatches = dispatches_of(*prefill, parts.front(), gpu);
+  std::ranges::move(plan_token_by_token(parts.back(), gpu), std::back_inserter(dispatches));
+  return dispatches;
+}
 
 }  // namespace fusebench::vulkan

@@ -96,6 +96,9 @@ float softplus(float v) {
   return max(v, 0.0) + s * (2.0 + q * (2.0 / 3 + q * (2.0 / 5 + q * tail)));
 }
 
+// sum + dot(a, b) in four instructions, not five.
+float add_dot(float sum, vec4 a, vec4 b) { return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum)))); }
+
 // What `ssm_scan_gate` makes of the scan's output.
 float gate_output(float scanned, float x_value, float skip, float z_value) {
   return silu(z_value) * fma(skip, x_value, scanned);
