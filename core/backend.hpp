@@ -76,6 +76,8 @@ class Backend {
   virtual void require_support(const std::vector<Step>& steps) = 0;
   /// The precision at which this backend's results for a step are judged.
   virtual Precision precision(const Step& /*step*/) const { return Precision::f32; }
+  /// Whether its top-k may choose among equal scores otherwise than by the lowest index.
+  virtual bool has_own_tie_rule() const { return false; }
   /// The clock behind a mode's times, as result files name it.
   virtual std::string timing_method(Mode mode) const {
     return mode == Mode::graph ? "device timestamps" : "host clock";

@@ -34,4 +34,7 @@ Expectations reference_ssm_scan_gate(const Params& params, const Tensors& inputs
 Expectations reference_top_k_mask(const Params& params, const Tensors& inputs);
 Expectations reference_top_k_select_mask(const Params& params, const Tensors& inputs);
 
+/// For a top-k with a tie rule of its own: of the valid answers to `top_k_select_mask`, the one nearest to `out`.
+Expectations reference_with_ties_like(const HostTensor& out, const Params& params, const Tensors& inputs);
+
 }  // namespace fusebench

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <set>
 
 #include "core/parallel.hpp"
 #include "reference/reference.hpp"
@@ -37,6 +38,13 @@ std::vector<int32_t> kept_cells(const Tensors& inputs, std::span<const int32_t> 
   return cells;
 }
 
+/// The index of the mask's first element for a row of the output.
+int64_t mask_start(const HostTensor& mask, const Dims& out_shape, int64_t row) {
+  const Dims at = coordinates_of(row * out_shape[3], out_shape);
+  const Dims& shape = mask.shape;
+  return ((at[0] % shape[0] * shape[1] + at[1] % shape[1]) * shape[2] + at[2] % shape[2]) * shape[3];
+}
+
 template <class PicksOf>
 Expectations masked(const Tensors& inputs, const Dims& row_shape, const PicksOf& picks_of) {
   const HostTensor& mask = inputs.at("mask");
@@ -47,18 +55,64 @@ Expectations masked(const Tensors& inputs, const Dims& row_shape, const PicksOf&
 
   HostTensor out(mask.type, {row_shape[0], row_shape[1], row_shape[2], cells});
   parallel_for(out.elements() / cells, cells, [&](int64_t row) {
-    const Dims at = coordinates_of(row * cells, out.shape);
-    const int64_t mask_row =
-        (at[0] % mask.shape[0] * mask.shape[1] + at[1] % mask.shape[1]) * mask.shape[2] + at[2] % mask.shape[2];
+    const int64_t start = mask_start(mask, out.shape, row);
     std::ranges::copy(dropped.bytes, out.element(row * cells));
     for (const int32_t cell : kept_cells(inputs, picks_of(row), row)) {
-      if (cell >= 0 && cell < cells)
-        std::memcpy(out.element(row * cells + cell), mask.element(mask_row * cells + cell), size);
+      if (cell >= 0 && cell < cells) std::memcpy(out.element(row * cells + cell), mask.element(start + cell), size);
     }
   });
   Expectations expected;
   expected["out"] = Expected(std::move(out));
   return expected;
+}
+
+/// The k largest scores' indices, with the smallest of them last.
+std::vector<int32_t> top_picks(std::span<const float> score, int64_t k) {
+  const auto outranks = [&](int32_t a, int32_t b) {
+    if (std::isnan(score[a]) != std::isnan(score[b])) return std::isnan(score[b]);
+    return score[a] > score[b] || (!(score[a] < score[b]) && a < b);
+  };
+  std::vector<int32_t> picks(score.size());
+  std::iota(picks.begin(), picks.end(), 0);
+  k = std::min(k, std::ssize(picks));
+  std::ranges::nth_element(picks, picks.begin() + k - 1, outranks);
+  picks.resize(k);
+  return picks;
+}
+
+/// As top_picks, but of the scores that tie for the last places, it takes those that `out` seems to have kept.
+std::vector<int32_t> top_picks_like(const HostTensor& out, const Tensors& inputs, int64_t row, int64_t k) {
+  const auto score = optional_row<float>(inputs, "score", row);
+  std::vector<int32_t> picks = top_picks(score, k);
+  const size_t count = picks.size();
+  const float lowest = score[picks.back()];
+  if (!(lowest > -INFINITY)) return picks;
+  std::erase_if(picks, [&](int32_t pick) { return score[pick] == lowest; });
+
+  const HostTensor& mask = inputs.at("mask");
+  const int64_t cells = mask.shape[3];
+  const int64_t start = mask_start(mask, out.shape, row);
+  const std::vector<int32_t> certain = kept_cells(inputs, picks, row);
+  std::set<int32_t> explained(certain.begin(), certain.end());
+
+  // A tie that was kept shows in a cell of its own, unless the mask hides all of them.
+  std::vector<int32_t> hidden, dropped;
+  for (int32_t pick = 0; pick < std::ssize(score); ++pick) {
+    if (score[pick] != lowest) continue;
+    const std::vector<int32_t> own = kept_cells(inputs, std::span(&pick, 1), row);
+    bool agrees = true, shows = false;
+    for (const int32_t cell : own) {
+      if (cell < 0 || cell >= cells || explained.contains(cell)) continue;
+      const std::byte* got = out.element(row * cells + cell);
+      agrees = agrees && load_bits(out.type, got) == load_bits(mask.type, mask.element(start + cell));
+      shows = shows || load_value(out.type, got) != -INFINITY;
+    }
+    (!agrees ? dropped : shows ? picks : hidden).push_back(pick);
+    if (agrees && shows) explained.insert(own.begin(), own.end());
+  }
+  for (const auto* rest : {&hidden, &dropped}) picks.insert(picks.end(), rest->begin(), rest->end());
+  picks.resize(count);
+  return picks;
 }
 
 }  // namespace
@@ -69,19 +123,13 @@ Expectations reference_top_k_mask(const Params& /*params*/, const Tensors& input
 }
 
 Expectations reference_top_k_select_mask(const Params& params, const Tensors& inputs) {
-  return masked(inputs, inputs.at("score").shape, [&](int64_t row) {
-    const auto score = optional_row<float>(inputs, "score", row);
-    const auto outranks = [&](int32_t a, int32_t b) {
-      if (std::isnan(score[a]) != std::isnan(score[b])) return std::isnan(score[b]);
-      return score[a] > score[b] || (!(score[a] < score[b]) && a < b);
-    };
-    std::vector<int32_t> picks(score.size());
-    std::iota(picks.begin(), picks.end(), 0);
-    const int64_t k = std::min(params.integer("k"), std::ssize(picks));
-    std::ranges::nth_element(picks, picks.begin() + k, outranks);
-    picks.resize(k);
-    return picks;
-  });
+  return masked(inputs, inputs.at("score").shape,
+                [&](int64_t row) { return top_picks(optional_row<float>(inputs, "score", row), params.integer("k")); });
+}
+
+Expectations reference_with_ties_like(const HostTensor& out, const Params& params, const Tensors& inputs) {
+  return masked(inputs, inputs.at("score").shape,
+                [&](int64_t row) { return top_picks_like(out, inputs, row, params.integer("k")); });
 }
 
 }  // namespace fusebench

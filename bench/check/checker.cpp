@@ -44,10 +44,14 @@ Verdict Checker::judge_given_answers() {
   return verdict;
 }
 
-Verdict Checker::judge_outputs(const Tensors& outputs, Precision precision) {
+Verdict Checker::judge_outputs(const Tensors& outputs, Precision precision, bool any_ties) {
   Verdict verdict;
   for (const Operand& output : problem_.layout().outputs) {
     verdict.merge(judge(output.name, outputs.at(output.name), expectations().at(output.name), {precision}));
+  }
+  if (verdict.failure && any_ties && problem_.source().op().name() == "top_k_select_mask") {
+    const HostTensor& out = outputs.at("out");
+    return judge("out", out, reference_with_ties_like(out, problem_.params(), problem_.inputs()).at("out"));
   }
   return verdict;
 }
@@ -67,7 +71,7 @@ Verdict Checker::check(DeviceLink& link, const Chain& chain, Precision precision
     recording->replay();
     Tensors outputs = image.read_outputs(link, *memory);
     if (run == 1) {
-      verdict = judge_outputs(outputs, precision);
+      verdict = judge_outputs(outputs, precision, link.backend().has_own_tie_rule());
       first = std::move(outputs);
     } else {
       verdict.failure = first_difference(first, outputs, run);

@@ -18,7 +18,7 @@ class Checker {
 
   /// Whether the reference agrees with the answers in the case's tensor file, if it has any.
   Verdict judge_given_answers();
-  Verdict judge_outputs(const Tensors& outputs, Precision precision);
+  Verdict judge_outputs(const Tensors& outputs, Precision precision, bool any_ties = false);
 
   /// Runs the chain `repeats` times on poisoned memory. It passes if every element is within its bound, nothing else
   /// was written, and all runs agree bit for bit. `before_each_run` is for a watchdog.

@@ -31,7 +31,8 @@ void BufferSets::reset(const std::vector<int64_t>& sets) {
 Verdict BufferSets::judge(const std::vector<int64_t>& sets, Precision precision) {
   Verdict verdict;
   for (const int64_t set : sets)
-    verdict.merge(checker_.judge_outputs(image_.read_outputs(link_, memory_, base(set)), precision));
+    verdict.merge(checker_.judge_outputs(image_.read_outputs(link_, memory_, base(set)), precision,
+                                         link_.backend().has_own_tie_rule()));
   if (verdict.failure) verdict.failure = "wrong when replayed for timing: " + *verdict.failure;
   return verdict;
 }
