@@ -10,7 +10,9 @@
 
 #include <cmath>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
+#include <exception>
 #include <limits>
 #include <optional>
 #include <system_error>
@@ -47,6 +49,21 @@ void send(int pipe, Kind kind, std::string_view text) {
   }
 }
 
+int worker_pipe = -1;
+
+/// Outside code may fail where nothing can unwind, such as on a library's own threads. Its message is still the reason.
+[[noreturn]] void report_termination() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::exception& error) {
+    send(worker_pipe, Kind::device_error, error.what());
+    _exit(1);
+  } catch (...) {
+    std::abort();
+  }
+  std::abort();
+}
+
 [[noreturn]] void work(int pipe, const std::vector<Task>& tasks, size_t first, const Crashes& crashes) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   std::signal(SIGINT, SIG_IGN);  // the parent decides
@@ -54,6 +71,8 @@ void send(int pipe, Kind kind, std::string_view text) {
   // Reusing freed tensors' pages is several times faster than faulting in new ones for every case.
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
+  worker_pipe = pipe;
+  std::set_terminate(report_termination);
   const Watchdog watchdog(pipe);
   try {
     for (size_t index = first; index < tasks.size(); ++index) {
