@@ -23,6 +23,7 @@ add_subdirectory(reference)
 add_subdirectory(cuda)
 add_subdirectory(vulkan)
 add_subdirectory(bench)
+include(cmake/Install.cmake)
 
 if(FUSEBENCH_TESTS)
   enable_testing()

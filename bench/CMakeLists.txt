@@ -1,6 +1,7 @@
 add_subdirectory(results)
 add_subdirectory(report)
 add_subdirectory(compare)
+add_subdirectory(outside)
 
 set(version_file ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
 add_custom_target(fusebench_version BYPRODUCTS ${version_file} COMMENT "Noting the commit" VERBATIM
@@ -11,7 +12,7 @@ file(GLOB sources CONFIGURE_DEPENDS check/*.cpp run/*.cpp selftest/*.cpp timing/
 fusebench_library(fusebench_bench ${sources} cli/request.cpp cli/selection.cpp cli/terminal.cpp ${version_file})
 add_dependencies(fusebench_bench fusebench_version)
 target_link_libraries(fusebench_bench
-  PUBLIC fusebench_cuda fusebench_vulkan fusebench_reference fusebench_results
+  PUBLIC fusebench_cuda fusebench_vulkan fusebench_reference fusebench_results fusebench_outside
   PRIVATE benchmark::benchmark)
 
 add_executable(fusebench cli/main.cpp cli/case_commands.cpp cli/compare_command.cpp cli/report_command.cpp)

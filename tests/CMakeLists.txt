@@ -20,3 +20,5 @@ include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
 fusebench_python_test(page_test)
 fusebench_python_test(result_format_test)
 fusebench_python_test(saved_results_test)
+
+add_subdirectory(outside)

@@ -74,6 +74,12 @@ void add_selection_options(CLI::App& command, Request& request) {
           "Of the generated inputs (default 0)")
       ->type_name("N");
   command.add_flag("--require-supported", request.require_supported, "Exit 1 if a backend refuses a row");
+  command.add_option("--model-config", request.outside.model_config, "Take a model's sizes from its config.json")
+      ->type_name("FILE");
+  command.add_option("--plugin", request.outside.plugins, "Add the CUDA kernels of this library as variants")
+      ->type_name("FILE");
+  command.add_option("--shader", request.outside.shaders, "Add a variant that runs this .comp or .spv for a kernel")
+      ->type_name("KERNEL=FILE");
 }
 
 void add_check_options(CLI::App& command, Request& request) {
@@ -130,7 +136,7 @@ std::string replay_command(const std::string& program, const Request& request) {
   if (settings.timing.pdl) command += *settings.timing.pdl ? " --pdl on" : " --pdl off";
   if (settings.repeats > 1) command += fmt::format(" --repeat {}", settings.repeats);
   if (settings.backends.vulkan.validate) command += " --validate";
-  return command;
+  return command + request.outside.flags();
 }
 
 }  // namespace
@@ -146,6 +152,7 @@ void add_case_commands(CLI::App& app, const std::string& command_line, const std
     if (depth == Depth::time) add_timing_options(command, *request);
     command.callback([request, program, &exit_code] {
       request->settings.replay_command = replay_command(program, *request);
+      request->outside.add_to(request->selection, request->settings.backends);
       exit_code = execute(*request);
     });
   };

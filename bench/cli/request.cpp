@@ -152,6 +152,7 @@ ExitCode execute(const Request& request) {
   }
 
   DeviceChoice choice = choose_devices(backends, request.devices);
+  std::ranges::move(stranded_variants(request.selection, choice.devices), std::back_inserter(choice.missing));
   const bool has_gpu = std::ranges::count(choice.devices, DeviceKind::gpu, &DeviceInfo::kind) > 0;
   std::vector<std::string> notes;
   std::vector<Job> jobs = select_jobs(request.selection, has_gpu ? "models" : "smoke", notes);

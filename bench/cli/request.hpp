@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/cli/selection.hpp"
+#include "bench/outside/outside.hpp"
 #include "bench/run/model_view.hpp"
 
 namespace fusebench {
@@ -10,6 +11,7 @@ enum ExitCode : int { kSuccess = 0, kWrongResult = 1, kBadUsage = 2, kNothingRan
 /// All that `list`, `check` and `run` are told.
 struct Request {
   Selection selection;
+  Outside outside;
   std::vector<std::string> backends;
   std::vector<std::string> devices;
   RunSettings settings;

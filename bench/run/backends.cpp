@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bench/outside/ggml/backend.hpp"
 #include "bench/run/supervisor.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
@@ -29,6 +30,7 @@ const std::vector<Provider>& providers() {
        [](const DeviceInfo& device, Options options) { return cuda::open(device, options.cuda_planners); }},
       {"vulkan", true, vulkan::devices,
        [](const DeviceInfo& device, Options options) { return vulkan::open(device, options.vulkan); }},
+      {"ggml", false, ggml::devices, [](const DeviceInfo& device, Options) { return ggml::open(device); }},
   };
   return all;
 }

@@ -1,0 +1,198 @@
+#include "bench/outside/shader.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <utility>
+
+#include "bench/outside/shader_source.hpp"
+#include "cases/chain.hpp"
+#include "cases/problem.hpp"
+#include "cases/suites.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "vulkan/interface.hpp"
+
+namespace fusebench {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// A variant that runs some kernel.
+struct Host {
+  const Op* op;
+  Variant variant;
+  size_t steps;
+};
+
+/// Each kernel's shortest chain. The smoke suite runs every variant, so it meets every kernel.
+std::map<std::string, Host> hosts_by_kernel() {
+  // Building a chain may generate inputs, and a process that will fork its workers must not start threads.
+  const int threads = omp_get_max_threads();
+  omp_set_num_threads(1);
+  std::map<std::string, Host> hosts;
+  for (const Case& smoke : suite_cases("smoke")) {
+    const Problem problem(smoke, 0);
+    for (const Variant& variant : smoke.op().variants()) {
+      try {
+        const Chain chain(problem, variant);
+        for (const Step& step : chain.steps()) {
+          const Host host = {&smoke.op(), variant, chain.steps().size()};
+          Host& best = hosts.emplace(step.kernel, host).first->second;
+          if (host.steps < best.steps) best = host;
+        }
+      } catch (const OutsideDomain&) {
+        continue;  // another case suits this variant
+      }
+    }
+  }
+  omp_set_num_threads(threads);
+  return hosts;
+}
+
+/// A kernel with several shaders names each of them KERNEL_SOMETHING. Empty if no kernel's name fits.
+std::string kernel_of(const std::string& shader, const std::map<std::string, Host>& hosts) {
+  std::string longest;
+  for (const auto& [kernel, host] : hosts) {
+    if ((shader + "_").starts_with(kernel + "_") && kernel.size() > longest.size()) longest = kernel;
+  }
+  return longest;
+}
+
+Names shaders_of(const std::string& kernel, const std::map<std::string, Host>& hosts) {
+  Names shaders;
+  for (const auto& [shader, spirv] : vulkan::bundled_shaders()) {
+    if (kernel_of(shader, hosts) == kernel) shaders.push_back(shader);
+  }
+  return shaders;
+}
+
+/// Runs on the bundled shader's grid, with its constants. An empty `replaced` stands for whichever is chosen.
+vulkan::Planner drop_in_planner(const std::string& name, const std::string& kernel, const std::string& replaced) {
+  return [=](Step step, const vulkan::Gpu& gpu) {
+    step.kernel = kernel;
+    std::vector<vulkan::Dispatch> dispatches = vulkan::bundled_planners().at(kernel)(step, gpu);
+    const auto is_replaced = [&](const vulkan::Dispatch& dispatch) {
+      return replaced.empty() ? kernel.ends_with("_simple") || !dispatch.shader.ends_with("_simple")
+                              : dispatch.shader == replaced;
+    };
+    if (std::ranges::none_of(dispatches, is_replaced)) {
+      throw OutsideDomain(fmt::format("at this size and layout {} runs {} instead", kernel, dispatches.at(0).shader));
+    }
+    for (vulkan::Dispatch& dispatch : dispatches) {
+      if (is_replaced(dispatch)) dispatch.shader = name;
+    }
+    return dispatches;
+  };
+}
+
+vulkan::Planner own_grid_planner(const std::string& name, const std::string& kernel, const ShaderSource::Grid& grid) {
+  return [=](Step step, const vulkan::Gpu& gpu) {
+    step.kernel = kernel;
+    const Params values = step.scalars.with({{"subgroup_size", gpu.subgroup_size}});
+    const int64_t threads = grid.threads.evaluate(values);
+    if (threads > gpu.max_threads || threads % gpu.subgroup_size != 0) {
+      throw Refusal(fmt::format("the shader wants {} threads; this device takes multiples of {} up to {}", threads,
+                                gpu.subgroup_size, gpu.max_threads));
+    }
+    const int64_t groups = grid.groups.evaluate(values.with({{"threads", threads}}));
+    return std::vector<vulkan::Dispatch>{{.shader = name, .step = step, .groups = groups, .threads = threads}};
+  };
+}
+
+void require_known_names(const ShaderSource::Grid& grid, const Op& op) {
+  Names known = {"subgroup_size"};
+  for (const Parameter& parameter : op.parameters()) {
+    const bool is_integer = parameter.kind != Parameter::Kind::real && parameter.kind != Parameter::Kind::choice;
+    if (is_integer) known.push_back(parameter.name);
+  }
+  for (const SizeFormula* formula : {&grid.threads, &grid.groups}) {
+    for (const std::string& name : formula->names()) {
+      if (std::ranges::count(known, name) > 0) continue;
+      throw UsageError(
+          fmt::format("a pragma uses '{}'; for {} it may use {}", name, op.name(), fmt::join(known, ", ")));
+    }
+    known.emplace_back("threads");
+  }
+}
+
+/// The host's chain, with `name` for `kernel`. A shader with its own grid also gets the case's numbers.
+auto chain_with(const Variant& host, const std::string& kernel, const std::string& name, bool gets_params) {
+  return [=](const Problem& problem, Chain& chain) {
+    host.build(problem, chain);
+    if (std::ranges::count(chain.steps(), kernel, &Step::kernel) == 0) {
+      throw OutsideDomain(fmt::format("this case's chain has no {}", kernel));
+    }
+    for (Step& step : chain.steps()) {
+      if (step.kernel != kernel) continue;
+      step.kernel = name;
+      for (const auto& [key, value] : problem.params()) {
+        const bool is_number = !std::holds_alternative<std::string>(value);
+        if (gets_params && is_number && !step.scalars.has(key)) step.scalars.set(key, value);
+      }
+    }
+  };
+}
+
+std::string variant_name(const std::filesystem::path& path) {
+  std::string name = path.stem().string();
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-' && letter != '.'; }, '_');
+  return name;
+}
+
+OutsideShader load(const std::string& wanted, const std::filesystem::path& path) {
+  if (vulkan::bundled_shaders().empty())
+    throw Unavailable("--shader needs a build with Vulkan: see `fusebench devices`");
+  const std::map<std::string, Host> hosts = hosts_by_kernel();
+  Names targets;
+  for (const auto& [kernel, host] : hosts) {
+    targets.push_back(kernel);
+    for (const std::string& shader : shaders_of(kernel, hosts)) {
+      if (shader != kernel) targets.push_back(shader);
+    }
+  }
+  const std::string target = match_name("kernel", wanted, targets);
+  const std::string kernel = kernel_of(target, hosts);
+  const Host& host = hosts.at(kernel);
+
+  ShaderSource source = load_shader(path);
+  static_cast<void>(vulkan::ShaderInterface(source.spirv));  // throws for a module that the runtime cannot serve
+  const bool is_shader = vulkan::bundled_shaders().contains(target);
+  if (source.grid) {
+    require_known_names(*source.grid, *host.op);
+  } else if (const Names shaders = shaders_of(kernel, hosts); !is_shader && shaders.size() > 1) {
+    throw UsageError(fmt::format("{} has several shaders; name the one to replace ({}), or state a grid in pragmas",
+                                 kernel, fmt::join(shaders, ", ")));
+  }
+
+  const std::string key = fmt::format("{} (as {})", path.string(), target);
+  return {.op = host.op,
+          .variant = {variant_name(path), chain_with(host.variant, kernel, key, source.grid.has_value()),
+                      Precision::f32, "vulkan"},
+          .name = key,
+          .spirv = std::move(source.spirv),
+          .planner = source.grid ? own_grid_planner(key, kernel, *source.grid)
+                                 : drop_in_planner(key, kernel, is_shader ? target : "")};
+}
+
+}  // namespace
+
+OutsideShader load_outside_shader(std::string_view argument) {
+  const size_t equals = argument.find('=');
+  if (equals == std::string_view::npos || equals + 1 == argument.size()) {
+    throw UsageError(
+        fmt::format("--shader takes KERNEL=FILE, such as hc_post_gate=mine.comp, not '{}'", printable(argument)));
+  }
+  try {
+    return load(std::string(argument.substr(0, equals)), argument.substr(equals + 1));
+  } catch (const UsageError& cause) {
+    throw UsageError(fmt::format("--shader {}: {}", printable(argument), cause.what()));
+  }
+}
+
+}  // namespace fusebench
