@@ -151,7 +151,7 @@ std::string serialize(const TensorFile& file) {
   // Wider types first, so that every tensor is aligned.
   std::vector<const Tensors::value_type*> order;
   for (const auto& entry : file.tensors) order.push_back(&entry);
-  std::ranges::stable_partition(order, [](const auto* entry) { return entry->second.type != DType::f16; });
+  std::stable_partition(order.begin(), order.end(), [](const auto* entry) { return entry->second.type != DType::f16; });
 
   json header = {{"__metadata__", file.metadata}};
   size_t offset = 0;

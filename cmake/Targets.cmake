@@ -22,6 +22,7 @@ if(FUSEBENCH_SANITIZE)
   target_compile_options(fusebench_options INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all>")
   target_link_options(fusebench_options INTERFACE -fsanitize=address,undefined)
+  target_compile_options(fusebench_options INTERFACE "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fsanitize=fuzzer-no-link>")
 endif()
 
 function(fusebench_library name)

@@ -22,3 +22,34 @@ fusebench_python_test(result_format_test)
 fusebench_python_test(saved_results_test)
 
 add_subdirectory(outside)
+
+fusebench_test(cases_test SOURCES cases_test.cpp reference_test.cpp LIBRARIES fusebench_reference)
+fusebench_test(bench_test SOURCES judge_test.cpp session_test.cpp LIBRARIES fusebench_bench)
+fusebench_test(property_test SOURCES property_test.cpp LIBRARIES fusebench_bench)
+fusebench_python_test(cli_test)
+add_subdirectory(fuzz)
+
+# fusebench_backend_test(NAME BACKEND COMMAND...) shows as skipped where that backend is missing.
+function(fusebench_backend_test name backend)
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/on_backend.sh $<TARGET_FILE:fusebench> ${backend} ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+file(GLOB golden data/golden/*.safetensors)
+foreach(backend cpu cuda vulkan)
+  set(check $<TARGET_FILE:fusebench> check --backend ${backend} --validate)
+  fusebench_backend_test(edge_${backend} ${backend} ${check} --suite edge)
+  fusebench_backend_test(golden_${backend} ${backend} ${check} --inputs ${golden})
+  fusebench_backend_test(run_${backend} ${backend}
+    $<TARGET_FILE:fusebench> run --backend ${backend} --validate --suite smoke --benchmark_repetitions 2)
+endforeach()
+foreach(backend cpu vulkan)
+  fusebench_backend_test(selftest_${backend} ${backend} $<TARGET_FILE:fusebench> selftest --backend ${backend})
+endforeach()
+
+# lavapipe's subgroups are as wide as its vectors. The tests above have its default, 8 lanes.
+foreach(bits 128 512)
+  math(EXPR lanes "${bits} / 32")
+  fusebench_backend_test(subgroups_of_${lanes} vulkan $<TARGET_FILE:property_test> --gtest_filter=*/vulkan)
+  set_tests_properties(subgroups_of_${lanes} PROPERTIES ENVIRONMENT LP_NATIVE_VECTOR_WIDTH=${bits})
+endforeach()

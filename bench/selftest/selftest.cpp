@@ -7,6 +7,7 @@
 #include "bench/selftest/twins.hpp"
 #include "bench/selftest/upstream_rule.hpp"
 #include "cases/suites.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
@@ -19,7 +20,8 @@ std::vector<Case> cases_for(const std::string& op) {
     std::ranges::copy_if(suite_cases(suite), std::back_inserter(cases),
                          [&](const Case& one) { return one.op().name() == op; });
   }
-  std::ranges::stable_partition(cases, [](const Case& one) { return one.op().traffic(one.params()).total() < kMiB; });
+  std::stable_partition(cases.begin(), cases.end(),
+                        [](const Case& one) { return one.op().traffic(one.params()).total() < kMiB; });
   return cases;
 }
 

@@ -1,0 +1,19 @@
+// Any `--set` flags, a line each, either give cases that can be laid out, or a UsageError.
+#include "bench/cli/selection.hpp"
+#include "cases/problem.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace fusebench;
+  const std::vector<std::string> sets = split({reinterpret_cast<const char*>(data), size}, '\n');
+  for (const Op* op : all_ops()) {
+    try {
+      const Problem problem(Case(*op, "fuzz", overrides_for(*op, sets).back()), 0);
+      op->traffic(problem.params());
+    } catch (const UsageError&) {
+      continue;
+    }
+  }
+  return 0;
+}

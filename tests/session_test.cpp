@@ -1,0 +1,137 @@
+// Misbehaving kernels, through the worker, the checker and the timer together.
+#include "bench/run/session.hpp"
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "bench/cli/request.hpp"
+#include "bench/selftest/twins.hpp"
+#include "cases/file_case.hpp"
+#include "core/errors.hpp"
+#include "core/files.hpp"
+
+namespace fusebench {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+void sound_gate(Step step, std::byte* base) {
+  step.kernel = "hc_post_gate";
+  run_bundled(step, base);
+}
+
+class SessionTest : public testing::Test {
+ protected:
+  /// Two cases, each with `fused` running `kernel`, and with a sound `unfused`.
+  Results run(const cpu::Kernel& kernel) {
+    settings.backends.cpu_kernels["suspect"] = kernel;
+    const Op& op = find_op("hc_post_gate");
+    const std::vector<Variant> variants = {single_launch("fused", "suspect", {"scale_in", "scale_out"}), op.variants()[1]};
+    const std::vector<Job> jobs = {{Case(op, "test", {{"n_embd", 8}}), variants, "--first"}, {Case(op, "test", {{"n_embd", 12}}), variants, "--second"}};
+    const DeviceInfo device = cpu::device();
+    Session session(settings);
+    Results all;
+    all.context.interrupted = !supervise({session.task(jobs[0], device), session.task(jobs[1], device)}, settings.timeout_seconds, [&](size_t, const Results& more) {
+      all.rows.insert(all.rows.end(), more.rows.begin(), more.rows.end());
+      all.benchmarks.insert(all.benchmarks.end(), more.benchmarks.begin(), more.benchmarks.end());
+    });
+    return all;
+  }
+
+  void also_time() {
+    settings.depth = RunSettings::Depth::time;
+    settings.timing.modes = {Mode::graph};
+    settings.timing.repetitions = 3;
+  }
+
+  static std::vector<Status> statuses(const Results& results) {
+    std::vector<Status> all;
+    all.reserve(results.rows.size());
+    for (const Row& row : results.rows) all.push_back(row.status);
+    return all;
+  }
+
+  RunSettings settings;
+};
+
+TEST_F(SessionTest, ACrashCostsOnlyItsOwnRows) {
+  const Results results = run([](const Step&, std::byte*) { std::raise(SIGKILL); });
+  ASSERT_THAT(statuses(results), ElementsAre(Status::crashed, Status::pass, Status::crashed, Status::pass));
+  EXPECT_THAT(*results.rows[0].reason, HasSubstr("signal 9"));
+  EXPECT_THAT(*results.rows[2].replay, HasSubstr("--second --backend cpu --device 0 --variant fused"));
+  EXPECT_EQ(exit_code_for(results.rows, false, true), kWrongResult);
+}
+
+TEST_F(SessionTest, ALostDeviceIsACrash) {
+  const Results results = run([](const Step&, std::byte*) { throw DeviceError("device lost"); });
+  ASSERT_THAT(statuses(results), ElementsAre(Status::crashed, Status::pass, Status::crashed, Status::pass));
+  EXPECT_EQ(results.rows[0].reason, "device lost");
+}
+
+TEST_F(SessionTest, AHangIsCutShort) {
+  settings.timeout_seconds = 2;
+  const Results results = run([](const Step& step, std::byte* base) {
+    while (step["x"].columns() == 8) pause();
+    sound_gate(step, base);
+  });
+  ASSERT_THAT(statuses(results), ElementsAre(Status::crashed, Status::pass, Status::pass, Status::pass));
+  EXPECT_THAT(*results.rows[0].reason, HasSubstr("hung"));
+}
+
+TEST_F(SessionTest, AWrongResultGetsNoTimeAndItsInputsAreDumped) {
+  also_time();
+  settings.dump_directory = testing::TempDir();
+  const Results results = run([](const Step&, std::byte*) {});
+  const Row& wrong = results.rows.at(0);
+  ASSERT_EQ(wrong.status, Status::fail);
+  EXPECT_FALSE(wrong.median_us || wrong.speedup);
+  EXPECT_TRUE(results.rows.at(1).median_us);
+
+  const std::string path = wrong.reason->substr(wrong.reason->find(settings.dump_directory));
+  EXPECT_THAT(parse_tensor_file(read_file(path)).tensors.at("x").shape, ElementsAre(1, 8));
+  std::filesystem::remove(path);
+}
+
+TEST_F(SessionTest, AKernelThatIdlesOnceCheckedLosesItsTime) {
+  also_time();
+  const Results results = run([](const Step& step, std::byte* base) {
+    static int64_t checked_width = 0;
+    if (std::exchange(checked_width, step["x"].columns()) != step["x"].columns()) sound_gate(step, base);
+  });
+  ASSERT_THAT(statuses(results), ElementsAre(Status::fail, Status::pass, Status::fail, Status::pass));
+  EXPECT_THAT(*results.rows[0].reason, HasSubstr("replayed for timing"));
+  EXPECT_FALSE(results.rows[0].median_us);
+  EXPECT_THAT(results.benchmarks, testing::Each(HasSubstr("/unfused/")));
+}
+
+TEST_F(SessionTest, SavingsFollowFromTheRowsOwnFigures) {
+  also_time();
+  const Results results = run(sound_gate);
+  const Row& fused = results.rows.at(0);
+  const Row& unfused = results.rows.at(1);
+  ASSERT_EQ(fused.baseline, "unfused");
+  EXPECT_EQ(fused.samples_us.size(), 3);
+  EXPECT_DOUBLE_EQ(*fused.speedup, *unfused.median_us / *fused.median_us);
+  EXPECT_DOUBLE_EQ(*fused.launch_saved_us, 3 * *fused.empty_launch_us);
+  EXPECT_EQ(fused.bytes, 4 * (8 + 32 + 4 + 32));
+  EXPECT_EQ(fused.warning, "not a GPU's time");
+}
+
+TEST(ExitCode, SkippingEverythingIsNoSuccess) {
+  Row refused;
+  Row passed;
+  passed.status = Status::pass;
+  EXPECT_EQ(exit_code_for({refused}, false, false), kNothingRan);
+  EXPECT_EQ(exit_code_for({refused, passed}, false, false), kSuccess);
+  EXPECT_EQ(exit_code_for({refused, passed}, true, false), kWrongResult);
+  EXPECT_EQ(exit_code_for({passed}, false, true), kNothingRan);
+  refused.outside_domain = true;
+  EXPECT_EQ(exit_code_for({refused, passed}, true, false), kSuccess);
+}
+
+}  // namespace
+}  // namespace fusebench
