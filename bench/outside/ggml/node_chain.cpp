@@ -43,6 +43,11 @@ bool same_elements(const View& a, const View& b) {
   return a.stride == b.stride || (a.is_dense() && b.is_dense());
 }
 
+/// The rows of strided tensors may interleave, so their extents say nothing. Steps use such a tensor only as a whole.
+bool starts_in(const View& view, const View& whole) {
+  return whole.is_dense() ? whole.extent().overlaps({view.offset, view.offset + 1}) : view.offset == whole.offset;
+}
+
 }  // namespace
 
 ggml_type type_of(DType type) {
@@ -137,15 +142,12 @@ ggml_tensor* NodeChain::in_scratch(ggml_tensor* tensor) {
 }
 
 NodeChain::Writer* NodeChain::writer_of(const View& view) {
-  const ByteRange extent = view.extent();
-  const auto found =
-      std::ranges::find_if(writers_, [&](const Writer& writer) { return writer.view.extent().overlaps(extent); });
+  const auto found = std::ranges::find_if(writers_, [&](const Writer& writer) { return starts_in(view, writer.view); });
   return found == writers_.end() ? nullptr : &*found;
 }
 
 void NodeChain::add_writer(Writer writer) {
-  const ByteRange extent = writer.view.extent();
-  std::erase_if(writers_, [&](const Writer& older) { return older.view.extent().overlaps(extent); });
+  std::erase_if(writers_, [&](const Writer& older) { return starts_in(older.view, writer.view); });
   writers_.push_back(std::move(writer));
 }
 
