@@ -17,9 +17,11 @@ fusebench_test(compare_test SOURCES compare_test.cpp LIBRARIES fusebench_compare
 fusebench_test(report_test SOURCES report_test.cpp LIBRARIES fusebench_report)
 
 include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
+fusebench_python_test(ggml_test)
 fusebench_python_test(page_test)
 fusebench_python_test(result_format_test)
 fusebench_python_test(saved_results_test)
+fusebench_python_test(shader_test)
 
 add_subdirectory(outside)
 

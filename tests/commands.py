@@ -16,6 +16,12 @@ def skip_all(why):
     sys.exit(77)
 
 
+def usable_devices(backend):
+    """That backend's lines of `fusebench devices`; empty if it is missing."""
+    lines = subprocess.run([BINARY, "devices"], capture_output=True, text=True, check=False).stdout.splitlines()
+    return "\n".join(line for line in lines if line.startswith(backend) and "missing:" not in line)
+
+
 class CommandTest(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)

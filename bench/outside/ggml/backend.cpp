@@ -47,18 +47,21 @@ std::string describe(const ggml_tensor* node) {
                      format_dims({first->ne[3], first->ne[2], first->ne[1], first->ne[0]}), ggml_type_name(node->type));
 }
 
+std::shared_ptr<ggml_backend> start(ggml_backend_dev_t device) {
+  ggml_backend_ptr backend(ggml_backend_dev_init(device, nullptr));
+  if (!backend) throw Unavailable(fmt::format("ggml could not start {}", ggml_backend_dev_name(device)));
+  // ggml's default is four threads, whatever the machine has.
+  if (void* set =
+          ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device), "ggml_backend_set_n_threads")) {
+    reinterpret_cast<ggml_backend_set_n_threads_t>(set)(backend.get(), omp_get_max_threads());
+  }
+  return backend;
+}
+
 class GgmlBackend final : public Backend {
  public:
   explicit GgmlBackend(const DeviceInfo& info)
-      : device_(loaded_devices().at(info.index)), info_(info), backend_(ggml_backend_dev_init(device_, nullptr)) {
-    if (!backend_) throw Unavailable(fmt::format("ggml could not start {}", info_.name));
-    // ggml's default is four threads, whatever the machine has.
-    void* set_threads =
-        ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device_), "ggml_backend_set_n_threads");
-    if (set_threads != nullptr) {
-      reinterpret_cast<ggml_backend_set_n_threads_t>(set_threads)(backend_.get(), omp_get_max_threads());
-    }
-  }
+      : device_(loaded_devices().at(info.index)), info_(info), backend_(start(device_)) {}
 
   const DeviceInfo& device() const override { return info_; }
 
@@ -98,13 +101,15 @@ class GgmlBackend final : public Backend {
   std::unique_ptr<Recording> record(const Program& program, Memory& memory) override {
     require_support(program.prelude);
     require_support(program.steps);
-    return record_graphs(backend_.get(), program, static_cast<Buffer&>(memory));
+    // ggml reuses descriptor sets, and Mesa 22's lavapipe follows even their unused bindings, to buffers long freed.
+    return record_graphs(info_.kind == DeviceKind::software ? start(device_) : backend_, program,
+                         static_cast<Buffer&>(memory));
   }
 
  private:
   ggml_backend_dev_t device_;
   DeviceInfo info_;
-  ggml_backend_ptr backend_;
+  std::shared_ptr<ggml_backend> backend_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "bench/outside/ggml/node_chain.hpp"
@@ -43,9 +44,9 @@ void keep_in_order(const Nodes& nodes) {
 
 class GraphRecording final : public Recording {
  public:
-  GraphRecording(ggml_backend_t backend, const Program& program, Buffer& memory)
-      : backend_(backend),
-        warm_ups_(is_timed_on_gpu(backend, program) ? kWarmUps : 0),
+  GraphRecording(std::shared_ptr<ggml_backend> backend, const Program& program, Buffer& memory)
+      : backend_(std::move(backend)),
+        warm_ups_(is_timed_on_gpu(backend_.get(), program) ? kWarmUps : 0),
         tensors_(new_context(NodeChain::kTensorsPerStep *
                              (program.prelude.size() + program.steps.size() * program.bases.size() + 1))) {
     const NodeChain prelude(tensors_.get(), program.prelude);
@@ -59,7 +60,7 @@ class GraphRecording final : public Recording {
     // Each set of buffers has scratch of its own, or a cold run would find its results in the cache.
     const int64_t set_bytes = passes.front().scratch_bytes();
     const int64_t sets_bytes = set_bytes * static_cast<int64_t>(set_of_base.size());
-    scratch_ = std::make_unique<Buffer>(ggml_backend_get_default_buffer_type(backend),
+    scratch_ = std::make_unique<Buffer>(ggml_backend_get_default_buffer_type(backend_.get()),
                                         sets_bytes + prelude.scratch_bytes(), Place::device);
     scratch_->fill(0xff);  // NaN, so that an element which ggml leaves unwritten shows
     prelude.attach(memory, 0, *scratch_, sets_bytes);
@@ -124,11 +125,11 @@ class GraphRecording final : public Recording {
 
   void compute(ggml_cgraph* graph) {
     if (graph == nullptr) return;
-    const ggml_status status = ggml_backend_graph_compute(backend_, graph);
+    const ggml_status status = ggml_backend_graph_compute(backend_.get(), graph);
     if (status != GGML_STATUS_SUCCESS) throw DeviceError(ggml_status_to_string(status));
   }
 
-  ggml_backend_t backend_;
+  std::shared_ptr<ggml_backend> backend_;
   int warm_ups_;
   ggml_context_ptr tensors_;
   std::vector<ggml_context_ptr> graphs_;
@@ -140,8 +141,9 @@ class GraphRecording final : public Recording {
 
 }  // namespace
 
-std::unique_ptr<Recording> record_graphs(ggml_backend_t backend, const Program& program, Buffer& memory) {
-  return std::make_unique<GraphRecording>(backend, program, memory);
+std::unique_ptr<Recording> record_graphs(std::shared_ptr<ggml_backend> backend, const Program& program,
+                                         Buffer& memory) {
+  return std::make_unique<GraphRecording>(std::move(backend), program, memory);
 }
 
 }  // namespace fusebench::ggml
