@@ -78,9 +78,11 @@ std::string printable(std::string_view text) {
 std::string match_name(std::string_view what, std::string_view name, const std::vector<std::string>& known) {
   if (known.empty()) throw UsageError(fmt::format("unknown {} '{}'", what, name));
   const std::string wanted = lower_case(trimmed(name));
-  const auto distance = [&](const std::string& candidate) { return edit_distance(wanted, lower_case(candidate)); };
+  const auto distance = [&](const std::string& candidate) {
+    return std::pair(edit_distance(wanted, lower_case(candidate)), candidate.size() != wanted.size());
+  };
   const std::string& nearest = *std::ranges::min_element(known, {}, distance);
-  if (distance(nearest) == 0) return nearest;
+  if (distance(nearest).first == 0) return nearest;
   throw UsageError(fmt::format("unknown {} '{}'; did you mean '{}'? The choices are {}", what, name, nearest,
                                fmt::join(known, ", ")));
 }

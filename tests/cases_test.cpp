@@ -14,7 +14,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-Problem problem_of(const std::string& op, const Params& params, uint64_t seed = 0) { return {Case(find_op(op), "test", params), seed}; }
+Problem problem_of(const std::string& op, const Params& params, uint64_t seed = 0) {
+  return {Case(find_op(op), "test", params), seed};
+}
 
 size_t launches(const std::string& op, const std::string& variant, const Params& params = {}) {
   const std::vector<Variant> variants = find_op(op).variants();
@@ -41,7 +43,8 @@ TEST(Chains, HaveUpstreamsLaunchCounts) {
 }
 
 TEST(Layout, PutsZamba2sTensorsWhereTheModelDoes) {
-  const Step call = problem_of("ssm_scan_gate", {{"n_head", 112}, {"n_group", 2}, {"n_tokens", 2}, {"layout", "model"}}).call("");
+  const Step call =
+      problem_of("ssm_scan_gate", {{"n_head", 112}, {"n_group", 2}, {"n_tokens", 2}, {"layout", "model"}}).call("");
   EXPECT_EQ(call["x"].stride[1], 7424);
   EXPECT_EQ(call["B"].offset - call["x"].offset, 4 * 7168);
   EXPECT_EQ(call["C"].offset - call["x"].offset, 4 * 7296);
@@ -58,7 +61,7 @@ TEST(Inputs, DependOnTheSeedAndCaseAlone) {
     }
     return sum;
   };
-  EXPECT_EQ(digest(0), 0ULL);  // the same under every compiler and thread count
+  EXPECT_EQ(digest(0), 3512540306419789998ULL);  // the same under every compiler and thread count
   EXPECT_NE(digest(1), digest(0));
 }
 
@@ -72,13 +75,16 @@ TEST(Suites, ModelsCoversEveryModelAndSmokeEveryOp) {
 }
 
 TEST(Case, DerivesParametersAgainAfterAnOverride) {
-  EXPECT_EQ(Case(find_op("hc_post_gate"), "m", {}).with({{"hc", 8}}).name(), "hc_post_gate/m/comb=0,hc=8,n_embd=2560,n_tokens=1,scale_in=0.125,scale_out=2");
+  EXPECT_EQ(Case(find_op("hc_post_gate"), "m", {}).with({{"hc", 8}}).name(),
+            "hc_post_gate/m/comb=0,hc=8,n_embd=2560,n_tokens=1,scale_in=0.125,scale_out=2");
 }
 
 TEST(Parameter, ReadsListsAndRanges) {
   const auto whole = [](int64_t value) { return Value(value); };
-  EXPECT_THAT(Parameter{"n"}.parse_list("3, 1:9:x3,8:20:+8"), ElementsAre(whole(3), whole(1), whole(3), whole(9), whole(8), whole(16)));
-  for (const char* bad : {"", "0", "-1", "1.5", "nan", "2147483648", "1,,2", "4:1", "1:4:x1", "1:4:0", "1:2:3:4", "1:99999999"}) {
+  EXPECT_THAT(Parameter{"n"}.parse_list("3, 1:9:x3,8:20:+8"),
+              ElementsAre(whole(3), whole(1), whole(3), whole(9), whole(8), whole(16)));
+  for (const char* bad :
+       {"", "0", "-1", "1.5", "nan", "2147483648", "1,,2", "4:1", "1:4:x1", "1:4:0", "1:2:3:4", "1:99999999"}) {
     EXPECT_THROW(Parameter{"n"}.parse_list(bad), UsageError) << bad;
   }
 }
@@ -87,7 +93,8 @@ TEST(TensorFile, ADumpedCaseComesBackWithItsLayout) {
   for (const Op* op : all_ops()) {
     const Problem original = problem_of(op->name(), {{"n_tokens", 3}, {"layout", "random"}});
     std::vector<std::string> notes;
-    const Problem loaded(case_from_file(parse_tensor_file(serialize(file_from_problem(original))), *op, "dump", {}, notes), 1);
+    const Problem loaded(
+        case_from_file(parse_tensor_file(serialize(file_from_problem(original))), *op, "dump", {}, notes), 1);
     EXPECT_THAT(notes, ElementsAre());
     for (const auto& [name, view] : original.layout().inputs) {
       EXPECT_EQ(loaded.inputs().at(name).bytes, original.inputs().at(name).bytes) << name;
@@ -107,8 +114,13 @@ TEST(TensorFile, ALyingHeaderIsRefused) {
   refuses(file_with(R"({"x":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}})", 4), "truncated");
   refuses(file_with(R"({"x":{"dtype":"F32","shape":[3],"data_offsets":[0,8]}})", 8), "not its 8 bytes");
   refuses(file_with(R"({"x":{"dtype":"F32","shape":[-2],"data_offsets":[0,8]}})", 8), "not a list of sizes");
-  refuses(file_with(R"({"x":{"dtype":"F32","shape":[4294967296,4294967296],"data_offsets":[0,0]}})", 0), "not its 0 bytes");
-  refuses(file_with(R"({"x":{"dtype":"F32","shape":[2],"data_offsets":[0,8]},"y":{"dtype":"F32","shape":[1],"data_offsets":[4,8]}})", 8), "overlap");
+  refuses(file_with(R"({"x":{"dtype":"F32","shape":[4294967296,4294967296],"data_offsets":[0,0]}})", 0),
+          "not its 0 bytes");
+  refuses(
+      file_with(
+          R"({"x":{"dtype":"F32","shape":[2],"data_offsets":[0,8]},"y":{"dtype":"F32","shape":[1],"data_offsets":[4,8]}})",
+          8),
+      "overlap");
 }
 
 }  // namespace

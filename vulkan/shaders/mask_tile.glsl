@@ -48,9 +48,13 @@ uvec4 read_pack(uint pack, uint wanted) {
 
 void write_pack(uint pack, uvec4 cells) {
   const uint cell = first_cell + pack * pack_cells;
-  const uvec4 bits = uvec4(kept_in(pack)) >> (cell_size == 2 ? uvec4(0, 2, 4, 6) : uvec4(0, 1, 2, 3));
-  const uvec4 keeps = cell_size == 2 ? (bits & 1) * 0xffff | (bits & 2) * 0x7fff8000 : (bits & 1) * ~0u;
-  cells = cells & keeps | (cell_size == 2 ? minus_infinity * 0x10001 : minus_infinity) & ~keeps;
+  const uint kept_cells = kept_in(pack);
+  // Word by word: some drivers miscompile vectors that are built from specialisation constants.
+  [[unroll]] for (uint word = 0; word < 4; ++word) {
+    const uint bits = kept_cells >> (word * pack_cells / 4);
+    const uint keeps = cell_size == 2 ? (bits & 1) * 0xffff | (bits & 2) * 0x7fff8000 : (bits & 1) * ~0u;
+    cells[word] = cells[word] & keeps | (cell_size == 2 ? minus_infinity * 0x10001 : minus_infinity) & ~keeps;
+  }
   if (whole_packs || (out_stride3 == 1 && is_whole(cell))) {
     U32x4(out_row + along(cell, cell_size)).value = cells;
     return;
