@@ -6,7 +6,7 @@ include(GNUInstallDirs)
 # Distributions disagree on the names of these two libraries, so the binary takes its own along.
 set(bundled ${CMAKE_INSTALL_LIBDIR}/fusebench)
 file(RELATIVE_PATH bin_to_bundled ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/fusebench)
-set_target_properties(fusebench PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_bundled}" INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(fusebench PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_bundled}")
 install(TARGETS fusebench
   RUNTIME_DEPENDENCIES PRE_INCLUDE_REGEXES "^libbenchmark\\." "^libfmt\\." PRE_EXCLUDE_REGEXES "."
   RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR}

@@ -82,7 +82,7 @@ class Section {
 
  private:
   const Json& at(const std::string& key) const {
-    if (!has(key)) throw UsageError(fmt::format("the key '{}{}' is missing", prefix_, key));
+    if (!json_->contains(key)) throw UsageError(fmt::format("the key '{}{}' is missing", prefix_, key));
     return json_->at(key);
   }
 

@@ -35,8 +35,15 @@ foreach(header ggml.h ggml-alloc.h ggml-backend.h ggml-cpp.h gguf.h)
   configure_file(${ggml_headers}/${header} include/${header} COPYONLY)
 endforeach()
 target_include_directories(fusebench_ggml SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
-target_link_libraries(fusebench_ggml
-  PUBLIC fusebench_core
-  PRIVATE ${ggml_library} ${ggml_base_library} OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
-# Its backends may need a GPU driver, or a newer C++ library from its own prefix. Both are matters for run time.
-target_link_options(fusebench_ggml INTERFACE LINKER:--allow-shlib-undefined)
+target_link_libraries(fusebench_ggml PUBLIC fusebench_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+
+# A prefix may also hold the newer libgomp and libstdc++ that its ggml needs, and CMake would warn that they hide the
+# system's. Imported as static, the libraries are only passed to the linker, and the search path is ours to set.
+foreach(library ggml_library ggml_base_library)
+  add_library(fusebench_${library} STATIC IMPORTED GLOBAL)
+  set_target_properties(fusebench_${library} PROPERTIES IMPORTED_LOCATION ${${library}})
+  target_link_libraries(fusebench_ggml PRIVATE fusebench_${library})
+endforeach()
+cmake_path(GET ggml_library PARENT_PATH ggml_folder)
+# What its backends need, such as a GPU's driver, is a matter for run time.
+target_link_options(fusebench_ggml INTERFACE "LINKER:-rpath,${ggml_folder}" LINKER:--allow-shlib-undefined)
