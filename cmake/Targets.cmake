@@ -22,7 +22,9 @@ if(FUSEBENCH_SANITIZE)
   target_compile_options(fusebench_options INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all>")
   target_link_options(fusebench_options INTERFACE -fsanitize=address,undefined)
-  target_compile_options(fusebench_options INTERFACE "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fsanitize=fuzzer-no-link>")
+  # Instrumented loops cannot be vectorised, and Clang would warn of each that asks to be.
+  target_compile_options(fusebench_options INTERFACE
+    "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fsanitize=fuzzer-no-link;-Wno-pass-failed>")
 endif()
 
 function(fusebench_library name)
