@@ -35,7 +35,11 @@ class CliTest(CommandTest):
         for key, tensor in {**SCAN, **(changes or {})}.items():
             if tensor:
                 raw = packed(tensor[0], tensor[2])
-                header[key] = {"dtype": tensor[0], "shape": tensor[1], "data_offsets": [len(data), len(data) + len(raw)]}
+                header[key] = {
+                    "dtype": tensor[0],
+                    "shape": tensor[1],
+                    "data_offsets": [len(data), len(data) + len(raw)],
+                }
                 data += raw
         text = json.dumps(header).encode()
         (self.folder / name).write_bytes(struct.pack("<Q", len(text)) + text + data)
@@ -141,7 +145,9 @@ class CliTest(CommandTest):
     def test_a_model_ends_with_its_token(self):
         flags = "--model qwen4exp --suite smoke --op hc_post_gate --mode graph --benchmark_repetitions 1"
         view = self.saved("run", *flags.split(), "--set", "n_embd=64", "--tokens-per-second", "0.01")["model_view"]
-        self.assertEqual([(row["level"], row["launches"]) for row in view], [("unfused", 876), ("upstream", 216), ("deeper", 108)])
+        self.assertEqual(
+            [(row["level"], row["launches"]) for row in view], [("unfused", 876), ("upstream", 216), ("deeper", 108)]
+        )
         self.assertAlmostEqual(1e6 / view[2]["projected_tokens_per_s"], 1e8 - view[2]["saved_us"], places=3)
 
     def test_times_from_a_cpu_say_so(self):

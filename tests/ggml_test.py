@@ -43,8 +43,9 @@ class Ggml(CommandTest):
     def test_both_mask_chains_run_and_ties_may_fall_either_way(self):
         rows = self.rows("check", "cpu", "--suite", "smoke", "--op", "top_k_mask", "--set", "mask_type=f32")
         self.assertEqual(sum(row["status"] == "pass" and row["variant"] == "unfused" for row in rows), 2)
-        rows = self.rows("check", "cpu", "--suite", "edge", "--op", "top_k_select_mask", "--filter", "ties",
-                         "--set", "mask_type=f32")
+        rows = self.rows(
+            "check", "cpu", "--suite", "edge", "--op", "top_k_select_mask", "--filter", "ties", "--set", "mask_type=f32"
+        )
         self.assertIn(("top_k_select_mask", "primitives"), self.passing(rows))
 
     def test_times_are_labelled(self):
@@ -55,8 +56,19 @@ class Ggml(CommandTest):
             self.assertIn("host clock, one ggml graph", row["timing_method"])
 
     def test_a_softplus_that_loses_small_steps_fails_even_at_reduced_precision(self):
-        rows = self.rows("check", "cpu", "--suite", "edge", "--op", "ssm_scan", "--variant", "fused",
-                         "--filter", "softplus_collapse", exit_code=1)
+        rows = self.rows(
+            "check",
+            "cpu",
+            "--suite",
+            "edge",
+            "--op",
+            "ssm_scan",
+            "--variant",
+            "fused",
+            "--filter",
+            "softplus_collapse",
+            exit_code=1,
+        )
         self.assertIn("is 0, expected 0.41399", rows[0]["reason"])
 
     def test_the_driver_names_the_build_and_its_switches(self):
@@ -66,8 +78,20 @@ class Ggml(CommandTest):
 
     @needs_vulkan
     def test_vulkan_runs_chains_and_scans(self):
-        rows = self.rows("run", "vulkan0", "--suite", "smoke", "--op", "hc_post_gate,ssm_scan,top_k_mask",
-                         "--set", "d_state=128", "--set", "mask_type=f32", "--benchmark_repetitions", "3")
+        rows = self.rows(
+            "run",
+            "vulkan0",
+            "--suite",
+            "smoke",
+            "--op",
+            "hc_post_gate,ssm_scan,top_k_mask",
+            "--set",
+            "d_state=128",
+            "--set",
+            "mask_type=f32",
+            "--benchmark_repetitions",
+            "3",
+        )
         wanted = {("hc_post_gate", "primitives"), ("ssm_scan", "fused"), ("top_k_mask", "unfused")}
         self.assertLessEqual(wanted, self.passing(rows))
 
@@ -80,8 +104,21 @@ class Ggml(CommandTest):
 
     @needs_vulkan
     def test_an_assertion_in_a_kernel_is_a_crashed_row_and_the_run_goes_on(self):
-        rows = self.rows("check", "vulkan0", "--suite", "smoke", "--op", "ssm_scan", "--variant", "fused",
-                         "--set", "d_state=128", "--set", "layout=misaligned,dense", exit_code=1)
+        rows = self.rows(
+            "check",
+            "vulkan0",
+            "--suite",
+            "smoke",
+            "--op",
+            "ssm_scan",
+            "--variant",
+            "fused",
+            "--set",
+            "d_state=128",
+            "--set",
+            "layout=misaligned,dense",
+            exit_code=1,
+        )
         self.assertEqual([row["status"] for row in rows], ["crashed", "pass"] * 2)
         self.assertRegex(rows[0]["reason"], "ggml aborted: .*GGML_ASSERT")
 

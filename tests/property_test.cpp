@@ -26,26 +26,40 @@ class Dice {
 };
 
 Params random_gate(Dice& dice) {
-  return {{"n_embd", dice.between(1, 150) * dice.between(1, 2) * 2 - dice.between(0, 3) / 3}, {"hc", dice.one_of({1, 3, 4, 4, 4})},
-          {"n_tokens", dice.between(1, 20)}, {"comb", dice.between(0, 1)}, {"layout", dice.layout()}};
+  return {{"n_embd", dice.between(1, 150) * dice.between(1, 2) * 2 - dice.between(0, 3) / 3},
+          {"hc", dice.one_of({1, 3, 4, 4, 4})},
+          {"n_tokens", dice.between(1, 20)},
+          {"comb", dice.between(0, 1)},
+          {"layout", dice.layout()}};
 }
 
 Params random_scan(Dice& dice) {
   const int64_t groups = dice.between(1, 2);
-  return {{"d_state", dice.one_of({5, 16, 64, 64, 96, 128, 256})}, {"head_dim", dice.one_of({3, 16, 40, 64, 64})},
-          {"n_group", groups}, {"n_head", groups * dice.between(1, 2)},
-          {"n_tokens", dice.between(0, 1) ? dice.between(2, 9) : dice.between(10, 80)}, {"n_seqs", dice.between(1, 2)},
-          {"snapshots", dice.one_of({1, 1, 2, 5})}, {"slots", dice.between(1, 4)},
-          {"mamba1", dice.one_of({0, 0, 0, 1})}, {"layout", dice.one_of({"dense", "model", dice.layout()})}};
+  return {{"d_state", dice.one_of({5, 16, 64, 64, 96, 128, 256})},
+          {"head_dim", dice.one_of({3, 16, 40, 64, 64})},
+          {"n_group", groups},
+          {"n_head", groups * dice.between(1, 2)},
+          {"n_tokens", dice.between(0, 1) ? dice.between(2, 9) : dice.between(10, 80)},
+          {"n_seqs", dice.between(1, 2)},
+          {"snapshots", dice.one_of({1, 1, 2, 5})},
+          {"slots", dice.between(1, 4)},
+          {"mamba1", dice.one_of({0, 0, 0, 1})},
+          {"layout", dice.one_of({"dense", "model", dice.layout()})}};
 }
 
 Params random_mask(Dice& dice) {
-  const Params rows = {{"n_kv", dice.between(1, 9000)}, {"k", dice.between(1, 300)}, {"n_tokens", dice.between(1, 4)},
-                       {"n_head", dice.between(1, 2)},  {"n_seqs", dice.between(1, 2)}, {"mask_rows", dice.between(1, 4)},
-                       {"mask_type", dice.one_of({"f16", "f32"})}, {"layout", dice.layout()}};
+  const Params rows = {{"n_kv", dice.between(1, 9000)},
+                       {"k", dice.between(1, 300)},
+                       {"n_tokens", dice.between(1, 4)},
+                       {"n_head", dice.between(1, 2)},
+                       {"n_seqs", dice.between(1, 2)},
+                       {"mask_rows", dice.between(1, 4)},
+                       {"mask_type", dice.one_of({"f16", "f32"})},
+                       {"layout", dice.layout()}};
   const int64_t kind = dice.between(0, 2);  // the domain of each unfused chain, and neither
   if (kind == 0) return rows;
-  if (kind == 1) return rows.with({{"block", dice.between(1, 8)}, {"n_extra", dice.between(1, 4)}, {"score", 1}, {"mask", "zero"}});
+  if (kind == 1)
+    return rows.with({{"block", dice.between(1, 8)}, {"n_extra", dice.between(1, 4)}, {"score", 1}, {"mask", "zero"}});
   return rows.with({{"block", dice.between(0, 8)}, {"n_extra", dice.between(0, 2)}, {"score", dice.between(0, 1)}});
 }
 
@@ -60,7 +74,9 @@ class Property : public testing::TestWithParam<std::string> {
     BackendOptions options;
     options.vulkan.validate = true;
     try {
-      const DeviceInfo device = GetParam() == "cpu" ? cpu::device() : GetParam() == "cuda" ? cuda::devices()[0] : vulkan::devices()[0];
+      const DeviceInfo device = GetParam() == "cpu"    ? cpu::device()
+                                : GetParam() == "cuda" ? cuda::devices()[0]
+                                                       : vulkan::devices()[0];
       link = std::make_unique<DeviceLink>(open_backend(device, options));
     } catch (const Unavailable& missing) {
       GTEST_SKIP() << missing.what();
@@ -86,7 +102,8 @@ class Property : public testing::TestWithParam<std::string> {
         try {
           const Chain chain(checker.problem(), variant);
           link->require_support(chain.steps());
-          EXPECT_EQ(checker.check(*link, chain, Precision::f32).failure.value_or(""), "") << variant.name << " " << checker.problem().source().name();
+          EXPECT_EQ(checker.check(*link, chain, Precision::f32).failure.value_or(""), "")
+              << variant.name << " " << checker.problem().source().name();
           unfused_runs += variant.name != "fused";
         } catch (const OutsideDomain&) {
           EXPECT_NE(variant.name, "fused");
@@ -120,8 +137,11 @@ TEST_P(Property, AScanSplitAnywhereEqualsTheWhole) {
     const std::string op = trial % 2 ? "ssm_scan" : "ssm_scan_gate";
     Checker checker(Problem(random_case(op, dice), trial));
     const int64_t cut = dice.between(1, checker.problem().params().integer("n_tokens") - 1);
-    const Chain halves(checker.problem(), {"split", [&](const Problem& problem, Chain& chain) { chain.steps() = split_scan(problem.call(op), cut); }});
-    EXPECT_EQ(checker.check(*link, halves, Precision::f32).failure.value_or(""), "") << "cut at " << cut << " " << checker.problem().source().name();
+    const Chain halves(checker.problem(), {"split", [&](const Problem& problem, Chain& chain) {
+                                             chain.steps() = split_scan(problem.call(op), cut);
+                                           }});
+    EXPECT_EQ(checker.check(*link, halves, Precision::f32).failure.value_or(""), "")
+        << "cut at " << cut << " " << checker.problem().source().name();
   }
 }
 
@@ -135,7 +155,9 @@ TEST_P(Property, ALaterTokenNeverChangesAnEarlierOutput) {
     changed.tweak = [&](const Params&, Random random, Tensors& inputs) {
       for (const char* name : {"x", "dt", "B", "C"}) {
         HostTensor& tensor = inputs[name];
-        fill(tensor, [&](int64_t index) { return index < tensor.elements() / tokens * cut ? tensor.value(index) : 1e4 * random.bell(index); });
+        fill(tensor, [&](int64_t index) {
+          return index < tensor.elements() / tokens * cut ? tensor.value(index) : 1e4 * random.bell(index);
+        });
       }
     };
     const Variant fused = original.op().variants().front();
@@ -146,7 +168,8 @@ TEST_P(Property, ALaterTokenNeverChangesAnEarlierOutput) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(On, Property, testing::Values("cpu", "vulkan", "cuda"), [](const auto& backend) { return backend.param; });
+INSTANTIATE_TEST_SUITE_P(On, Property, testing::Values("cpu", "vulkan", "cuda"),
+                         [](const auto& backend) { return backend.param; });
 
 }  // namespace
 }  // namespace fusebench

@@ -23,7 +23,8 @@ Case edge_case(const std::string& op, const std::string& fault) {
   throw std::logic_error("no edge case " + fault);
 }
 
-Expected answer(const std::string& op, const std::string& fault, const std::string& output, const Params& overrides = {}) {
+Expected answer(const std::string& op, const std::string& fault, const std::string& output,
+                const Params& overrides = {}) {
   const Problem problem(edge_case(op, fault).with(overrides), 0);
   return reference(op, problem.params(), problem.inputs()).at(output);
 }
@@ -40,11 +41,15 @@ std::vector<int64_t> kept_cells(const Expected& out, int64_t row = 0) {
 
 auto about(double value) { return DoubleNear(value, 1e-6 * std::max(1.0, value)); }
 
-TEST(ScanReference, NeighbouringHeadsShareAGroup) { EXPECT_THAT(scan_y("groups_round_robin"), ElementsAre(about(1), about(1), about(2), about(2))); }
+TEST(ScanReference, NeighbouringHeadsShareAGroup) {
+  EXPECT_THAT(scan_y("groups_round_robin"), ElementsAre(about(1), about(1), about(2), about(2)));
+}
 TEST(ScanReference, EveryStateReachesY) { EXPECT_THAT(scan_y("lane_width"), Each(about(1))); }
 TEST(ScanReference, InitialStateDecays) { EXPECT_THAT(scan_y("initial_state"), Each(about(0.367879))); }
 TEST(ScanReference, SoftplusKeepsTinySteps) { EXPECT_THAT(scan_y("softplus_collapse"), Each(about(0.413994))); }
-TEST(ScanReference, SoftplusPassesLargeSteps) { EXPECT_THAT(scan_y("softplus_overflow"), ElementsAre(about(19.99), about(20.01), about(89), about(100))); }
+TEST(ScanReference, SoftplusPassesLargeSteps) {
+  EXPECT_THAT(scan_y("softplus_overflow"), ElementsAre(about(19.99), about(20.01), about(89), about(100)));
+}
 TEST(ScanReference, UnusedSlotsAreNeverRead) { EXPECT_THAT(scan_y("cache_slot"), Each(DoubleNear(0, 1e3))); }
 
 TEST(ScanReference, AnImpulseDecaysThroughEveryChunk) {
@@ -57,7 +62,8 @@ TEST(ScanReference, ThreeHundredTokensEqual129Then171) {
   const Problem problem(edge_case("ssm_scan", "decay_start"), 0);
   const auto run = [&](Tensors inputs, int64_t first, int64_t count) {
     for (const char* name : {"x", "dt", "B", "C"}) {
-      inputs[name] = gather(View::dense(DType::f32, inputs[name].shape).slice(1, first, count), inputs[name].bytes.data());
+      inputs[name] =
+          gather(View::dense(DType::f32, inputs[name].shape).slice(1, first, count), inputs[name].bytes.data());
     }
     return reference("ssm_scan", problem.params(), inputs);
   };
@@ -77,7 +83,9 @@ TEST(ScanReference, TheBoundGrowsWithAgeAndStaysTight) {
   EXPECT_LT(old, 5e-4);
 }
 
-TEST(GateReference, ScalesSitOnEitherSideOfTheSigmoid) { EXPECT_THAT(answer("hc_post_gate", "wrong_parameter", "out").value, Each(about(1.462117))); }
+TEST(GateReference, ScalesSitOnEitherSideOfTheSigmoid) {
+  EXPECT_THAT(answer("hc_post_gate", "wrong_parameter", "out").value, Each(about(1.462117)));
+}
 
 TEST(GateReference, SaturatedWeightsStayInRange) {
   const auto out = answer("hc_post_gate", "sigmoid_overflow", "out", {{"n_embd", 1}, {"hc", 6}, {"n_tokens", 1}}).value;
@@ -85,19 +93,26 @@ TEST(GateReference, SaturatedWeightsStayInRange) {
 }
 
 TEST(GateReference, CombRunsFromSourceToDestination) {
-  EXPECT_THAT(answer("hc_post_gate", "comb_transposed", "out", {{"n_embd", 1}, {"n_tokens", 1}}).value, ElementsAre(1000, 1, 10, 100));
+  EXPECT_THAT(answer("hc_post_gate", "comb_transposed", "out", {{"n_embd", 1}, {"n_tokens", 1}}).value,
+              ElementsAre(1000, 1, 10, 100));
 }
 
 TEST(GateReference, AConstantRowNormsToGamma) {
   const Problem problem(edge_case("hc_post_gate_norm", "wrong_parameter"), 0);
   const Expected normed = reference("hc_post_gate_norm", problem.params(), problem.inputs()).at("normed");
-  for (int64_t index = 0; index < 256; ++index) EXPECT_THAT(normed.value[index], about(problem.inputs().at("gamma").value(index)));
+  for (int64_t index = 0; index < 256; ++index)
+    EXPECT_THAT(normed.value[index], about(problem.inputs().at("gamma").value(index)));
 }
 
 TEST(MaskReference, DeadPicksAndStrayCellsKeepNothing) {
-  Tensors inputs = {{"mask", {DType::f32, {1, 1, 1, 6}}},   {"picks", {DType::i32, {1, 1, 1, 6}}}, {"score", {DType::f32, {1, 1, 1, 3}}},
-                    {"blocks", {DType::i32, {3, 2}}}, {"extra", {DType::i32, {1, 1, 1, 2}}}};
-  const auto set = [&](const char* name, std::vector<double> values) { fill(inputs[name], [&](int64_t index) { return values[index]; }); };
+  Tensors inputs = {{"mask", {DType::f32, {1, 1, 1, 6}}},
+                    {"picks", {DType::i32, {1, 1, 1, 6}}},
+                    {"score", {DType::f32, {1, 1, 1, 3}}},
+                    {"blocks", {DType::i32, {3, 2}}},
+                    {"extra", {DType::i32, {1, 1, 1, 2}}}};
+  const auto set = [&](const char* name, std::vector<double> values) {
+    fill(inputs[name], [&](int64_t index) { return values[index]; });
+  };
   set("mask", {0, 0, 0, 0, 0, 0});
   set("picks", {-1, 3, 0, 0, 1, 2});
   set("score", {-5, NAN, -INFINITY});
@@ -106,11 +121,17 @@ TEST(MaskReference, DeadPicksAndStrayCellsKeepNothing) {
   EXPECT_THAT(kept_cells(reference("top_k_mask", {}, inputs).at("out")), ElementsAre(4, 5));
 }
 
-TEST(MaskReference, AnEmptyRowIsAllMasked) { EXPECT_THAT(kept_cells(answer("top_k_mask", "empty_row", "out")), ElementsAre()); }
+TEST(MaskReference, AnEmptyRowIsAllMasked) {
+  EXPECT_THAT(kept_cells(answer("top_k_mask", "empty_row", "out")), ElementsAre());
+}
 
-std::vector<int64_t> selected(const std::string& fault) { return kept_cells(answer("top_k_select_mask", fault, "out")); }
+std::vector<int64_t> selected(const std::string& fault) {
+  return kept_cells(answer("top_k_select_mask", fault, "out"));
+}
 
-TEST(SelectionReference, TiesDoNotCrowdOutALargerScore) { EXPECT_THAT(selected("ties_crowd_out"), ElementsAre(0, 1024)); }
+TEST(SelectionReference, TiesDoNotCrowdOutALargerScore) {
+  EXPECT_THAT(selected("ties_crowd_out"), ElementsAre(0, 1024));
+}
 TEST(SelectionReference, TiesFillExactlyK) { EXPECT_EQ(selected("tie_buffer").size(), 2048); }
 TEST(SelectionReference, OnlyFiniteScoresAreKept) { EXPECT_EQ(selected("nan_outranks").size(), 3); }
 TEST(SelectionReference, TheTwoZerosTie) { EXPECT_EQ(selected("signed_zero").back(), 100); }

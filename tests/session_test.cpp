@@ -30,15 +30,19 @@ class SessionTest : public testing::Test {
   Results run(const cpu::Kernel& kernel) {
     settings.backends.cpu_kernels["suspect"] = kernel;
     const Op& op = find_op("hc_post_gate");
-    const std::vector<Variant> variants = {single_launch("fused", "suspect", {"scale_in", "scale_out"}), op.variants()[1]};
-    const std::vector<Job> jobs = {{Case(op, "test", {{"n_embd", 8}}), variants, "--first"}, {Case(op, "test", {{"n_embd", 12}}), variants, "--second"}};
+    const std::vector<Variant> variants = {single_launch("fused", "suspect", {"scale_in", "scale_out"}),
+                                           op.variants()[1]};
+    const std::vector<Job> jobs = {{Case(op, "test", {{"n_embd", 8}}), variants, "--first"},
+                                   {Case(op, "test", {{"n_embd", 12}}), variants, "--second"}};
     const DeviceInfo device = cpu::device();
     Session session(settings);
     Results all;
-    all.context.interrupted = !supervise({session.task(jobs[0], device), session.task(jobs[1], device)}, settings.timeout_seconds, [&](size_t, const Results& more) {
-      all.rows.insert(all.rows.end(), more.rows.begin(), more.rows.end());
-      all.benchmarks.insert(all.benchmarks.end(), more.benchmarks.begin(), more.benchmarks.end());
-    });
+    all.context.interrupted =
+        !supervise({session.task(jobs[0], device), session.task(jobs[1], device)}, settings.timeout_seconds,
+                   [&](size_t, const Results& more) {
+                     all.rows.insert(all.rows.end(), more.rows.begin(), more.rows.end());
+                     all.benchmarks.insert(all.benchmarks.end(), more.benchmarks.begin(), more.benchmarks.end());
+                   });
     return all;
   }
 

@@ -32,8 +32,20 @@ class Shader(CommandTest):
         return self.fusebench("list", "--shader", shader, exit_code=2).stderr
 
     def test_a_right_shader_is_timed_beside_ours(self):
-        rows = self.rows("run", "hc_post_gate=" + self.save(EXAMPLE), "--op", "hc_post_gate", "--variant", "mine,fused",
-                         "--mode", "graph", "--cache", "warm", "--set", "layout=model,random")
+        rows = self.rows(
+            "run",
+            "hc_post_gate=" + self.save(EXAMPLE),
+            "--op",
+            "hc_post_gate",
+            "--variant",
+            "mine,fused",
+            "--mode",
+            "graph",
+            "--cache",
+            "warm",
+            "--set",
+            "layout=model,random",
+        )
         self.assertEqual([row["variant"] for row in rows], ["fused", "mine"] * 4)
         self.assertTrue(all(row["median_us"] > 0 and row["launches"] == 1 for row in rows))
 
@@ -44,12 +56,15 @@ class Shader(CommandTest):
             self.assertEqual(row["status"], "fail" if row["variant"] == "mine" else "pass")
             self.assertEqual(row["median_us"] is None, row["variant"] == "mine")
         replay = next(row["replay"] for row in rows if row["variant"] == "mine")
-        self.assertEqual(subprocess.run(replay, shell=True, cwd=self.folder, capture_output=True, check=False).returncode, 1)
+        self.assertEqual(
+            subprocess.run(replay, shell=True, cwd=self.folder, capture_output=True, check=False).returncode, 1
+        )
 
     def test_a_copy_of_a_bundled_shader_drops_in_as_glsl_or_spirv(self):
         source = self.save((BUNDLED / "rms_norm.comp").read_text(encoding="utf-8"))
-        subprocess.run(["glslc", "--target-env=vulkan1.2", "-I", BUNDLED, source, "-o", "mine.spv"],
-                       cwd=self.folder, check=True)
+        subprocess.run(
+            ["glslc", "--target-env=vulkan1.2", "-I", BUNDLED, source, "-o", "mine.spv"], cwd=self.folder, check=True
+        )
         for name in (source, "mine.spv"):
             rows = self.rows("check", f"rms_norm={name}", "--variant", "mine")
             self.assertEqual({(row["op"], row["status"]) for row in rows}, {("hc_post_gate_norm", "pass")})
@@ -58,8 +73,9 @@ class Shader(CommandTest):
         source = self.save((BUNDLED / "ssm_scan_decode.comp").read_text(encoding="utf-8"))
         self.assertIn("ssm_scan_decode, ssm_scan_prefill", self.complaint(f"ssm_scan={source}"))
         rows = self.rows("check", f"ssm_scan_decode={source}", "--variant", "mine")
-        self.assertEqual({row["params"]["n_tokens"] == 1: row["status"] for row in rows},
-                         {True: "pass", False: "unsupported"})
+        self.assertEqual(
+            {row["params"]["n_tokens"] == 1: row["status"] for row in rows}, {True: "pass", False: "unsupported"}
+        )
 
     def test_a_compile_error_has_its_file_and_line(self):
         line = EXAMPLE[: EXAMPLE.index("value * weight")].count("\n") + 1
@@ -72,12 +88,22 @@ class Shader(CommandTest):
         self.assertIn("No such file", self.complaint("hc_post_gate=absent.comp"))
         self.assertIn("not a whole SPIR-V", self.complaint("hc_post_gate=" + self.save("text", "mine.spv")))
         self.assertIn("already has a variant", self.complaint("hc_post_gate=" + self.save(EXAMPLE, "fused.comp")))
-        self.assertIn("'n_tokenz'", self.complaint("hc_post_gate=" + self.changed("groups n_tokens", "groups n_tokenz")))
+        self.assertIn(
+            "'n_tokenz'", self.complaint("hc_post_gate=" + self.changed("groups n_tokens", "groups n_tokenz"))
+        )
         self.assertIn("line 6", self.complaint("hc_post_gate=" + self.changed("threads 128", "threads 64 + 64")))
 
     def test_a_run_without_vulkan_does_not_pass_in_silence(self):
-        done = self.fusebench("check", "--backend", "cpu", "--op", "hc_post_gate",
-                              "--shader", "hc_post_gate=" + self.save(EXAMPLE), exit_code=3)
+        done = self.fusebench(
+            "check",
+            "--backend",
+            "cpu",
+            "--op",
+            "hc_post_gate",
+            "--shader",
+            "hc_post_gate=" + self.save(EXAMPLE),
+            exit_code=3,
+        )
         self.assertIn("needs --backend vulkan", done.stderr)
 
 
