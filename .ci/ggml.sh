@@ -32,3 +32,7 @@ build_with "$prefix"
 devices=$(GGML_VK_VISIBLE_DEVICES=0 "$build/fusebench" devices)
 grep '^ggml .*Vulkan0' <<<"$devices" || { echo "ggml has no Vulkan device: $devices" >&2; exit 1; }
 ctest --test-dir "$build" --tests-regex '^ggml_test$' --no-tests=error --verbose
+
+# scripts/lint.sh sees these files only in a build that has a ggml.
+printf '%s\0' "$(dirname "$0")"/../bench/outside/ggml/*.cpp | grep -zv absent.cpp |
+  xargs -0 -P "$(nproc)" -n 1 clang-tidy -p "$build" --quiet

@@ -54,7 +54,8 @@ else
   expect_exit 0 "pass mine" "${check_plugin[@]}"
 fi
 
-# Without the GPU toolchains, which also shows that they are optional. With ccache, little is compiled twice.
+# Without the GPU toolchains, which also shows that they are optional. If the first build used ccache with its own
+# checkout as CCACHE_BASEDIR, little is compiled twice.
 echo "== a fresh clone"
 git clone --quiet "file://$source" clone
 export CCACHE_BASEDIR=$scratch/clone

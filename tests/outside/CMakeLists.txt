@@ -10,7 +10,7 @@ function(test_plugin name)
   add_dependencies(outside_test ${name})
 endfunction()
 
-fusebench_test(outside_test SOURCES model_config_test.cpp plugin_test.cpp LIBRARIES fusebench_outside)
+fusebench_test(outside_test SOURCES model_config_test.cpp plugin_test.cpp ties_test.cpp LIBRARIES fusebench_outside)
 test_plugin(host_plugin)
 test_plugin(plugin_of_another_version STATED_VERSION=999)
 test_plugin(plugin_without_entry fusebench_get_plugin=misspelt)

@@ -61,8 +61,9 @@ std::vector<ggml_backend_dev_t> load_devices() {
     // Accelerators, such as BLAS, only take matrix products off the CPU.
     if (ggml_backend_dev_type(device) != GGML_BACKEND_DEVICE_TYPE_ACCEL) devices.push_back(device);
   }
-  std::ranges::stable_partition(
-      devices, [](ggml_backend_dev_t device) { return ggml_backend_dev_type(device) != GGML_BACKEND_DEVICE_TYPE_CPU; });
+  std::stable_partition(devices.begin(), devices.end(), [](ggml_backend_dev_t device) {
+    return ggml_backend_dev_type(device) != GGML_BACKEND_DEVICE_TYPE_CPU;
+  });
   return devices;
 }
 
