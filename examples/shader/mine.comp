@@ -1,10 +1,10 @@
 #version 460
-// hc_post_gate with a grid of its own: a thread takes one column of one token, through all streams.
+// hc_post_gate with a grid of its own: a thread for each element of the output.
 
 #include "common.glsl"
 
 #pragma fusebench threads 128
-#pragma fusebench groups n_tokens * n_embd / threads
+#pragma fusebench groups n_tokens * hc * n_embd / threads
 
 // All of these are filled in by name.
 layout(push_constant) uniform Operands {
@@ -34,14 +34,12 @@ float mixed_residual(uint token, uint stream, uint column) {
 
 void main() {
   const uint index = group_index() * threads + thread_index();
-  const uint token = index / n_embd, column = index % n_embd;
+  const uint token = index / n_embd / hc, stream = index / n_embd % hc, column = index % n_embd;
   if (token >= n_tokens) return;
 
   const float value = load(x, along(token, x_stride0) + along(column, x_stride1));
-  for (uint stream = 0; stream < hc; ++stream) {
-    const float gate_value = load(gate, along(token, gate_stride0) + along(stream, gate_stride1));
-    const float weight = scale_out * sigmoid(scale_in * gate_value);
-    store(out_, along(token, out_stride0) + along(stream, out_stride1) + along(column, out_stride2),
-          value * weight + mixed_residual(token, stream, column));
-  }
+  const float gate_value = load(gate, along(token, gate_stride0) + along(stream, gate_stride1));
+  const float weight = scale_out * sigmoid(scale_in * gate_value);
+  store(out_, along(token, out_stride0) + along(stream, out_stride1) + along(column, out_stride2),
+        value * weight + mixed_residual(token, stream, column));
 }
