@@ -60,9 +60,9 @@ void keep_top_bits(std::span<float> row) {
 void overflow_tie_buffer(std::span<float> row) {
   constexpr int kBuffer = 4096;
   std::map<float, int> seen;
-  for (auto score = row.rbegin(); score != row.rend(); ++score) {
-    if (!std::isnan(*score) && ++seen[*score] > kBuffer) *score = -INFINITY;
-  }
+  std::for_each(row.rbegin(), row.rend(), [&](float& score) {
+    if (!std::isnan(score) && ++seen[score] > kBuffer) score = -INFINITY;
+  });
 }
 
 }  // namespace

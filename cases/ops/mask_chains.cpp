@@ -46,7 +46,7 @@ View repeated(Chain& chain, const View& source, Dims shape) {
 }
 
 View gathered(Chain& chain, const View& table, const View& picks, int64_t width) {
-  const View rows = chain.scratch(with_columns(picks.shape, picks.columns() * width), table.type);
+  View rows = chain.scratch(with_columns(picks.shape, picks.columns() * width), table.type);
   chain.add({"get_rows", {{"src", table}, {"index", picks}}, {{"dst", rows}}, {{"width", width}}});
   return rows;
 }
