@@ -5,7 +5,6 @@
 // there a thread takes a single stream, which quarters its instructions and spreads the token over more SMs.
 #include "cuda/kernels/hc_post.cuh"
 #include "cuda/kernels/kernels.hpp"
-#include "cuda/kernels/tune.hpp"
 
 namespace fusebench::cuda {
 namespace {
@@ -17,7 +16,6 @@ struct Args {
   PostArgs post;
   uint32_t packs_per_row;
   uint32_t n_threads;
-  int mode;
 };
 
 template <int Count, bool Comb>
@@ -28,18 +26,12 @@ __global__ void post_model(Args args) {
   const uint32_t column = thread % args.packs_per_row * 4;
   const uint32_t token = row / kParts;
   const uint32_t first = row % kParts * Count;
-  if (args.mode & 1) release_next_kernel();
+  release_next_kernel();
   wait_for_previous_kernel();
-  if (args.mode & 2) release_next_kernel();
   if (thread >= args.n_threads) return;
 
   Pack<float, 4> out[Count];
   post_model_streams<Count, Comb>(args.post, token, first, column, out);
-  if (args.mode & 4) {
-#pragma unroll
-    for (int d = 0; d < Count; ++d) __stcs((float4*)(args.post.out.at(token, first + d) + column), *(float4*)&out[d]);
-    return;
-  }
 #pragma unroll
   for (int d = 0; d < Count; ++d) store_pack(args.post.out.at(token, first + d) + column, out[d]);
 }
@@ -58,12 +50,11 @@ __global__ void post_any(Args args) {
   store_pack(args.post.out.at(token, stream, column), post_any_stream<Width>(args.post, token, stream, column));
 }
 
-void launch(const Step& step, Plan& plan, void (*kernel)(Args), int width, int streams_per_thread, int threads,
-            int mode = 0) {
+void launch(const Step& step, Plan& plan, void (*kernel)(Args), int width, int streams_per_thread, int threads) {
   const View& out = step["out"];
   const auto n_threads = static_cast<uint32_t>(out.elements() / width / streams_per_thread);
   plan.launch(kernel, {ceil_div(n_threads, threads), threads},
-              Args{post_args(plan, step), static_cast<uint32_t>(out.columns() / width), n_threads, mode});
+              Args{post_args(plan, step), static_cast<uint32_t>(out.columns() / width), n_threads});
 }
 
 }  // namespace
@@ -75,10 +66,9 @@ void plan_hc_post(const Step& step, Plan& plan) {
   if (step["out"].shape[1] != kModelStreams) return launch(step, plan, post_any<4>, 4, 1, kThreads);
 
   const bool comb = step.has("comb");
-  const bool fills_gpu = tune("FILL", step["x"].elements() / 4 >= plan.gpu.multiprocessors * kThreads);
-  const int threads = tune("THREADS", kThreads), mode = tune("MODE", 1);
-  if (fills_gpu) return launch(step, plan, comb ? post_model<4, true> : post_model<4, false>, 4, 4, threads, mode);
-  launch(step, plan, comb ? post_model<1, true> : post_model<1, false>, 4, 1, threads, mode);
+  const bool fills_gpu = step["x"].elements() / 4 >= plan.gpu.multiprocessors * kThreads;
+  if (fills_gpu) return launch(step, plan, comb ? post_model<4, true> : post_model<4, false>, 4, 4, kThreads);
+  launch(step, plan, comb ? post_model<1, true> : post_model<1, false>, 4, 1, kThreads);
 }
 
 }  // namespace fusebench::cuda

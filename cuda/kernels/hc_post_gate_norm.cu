@@ -8,7 +8,6 @@
 
 #include "cuda/kernels/hc_post.cuh"
 #include "cuda/kernels/kernels.hpp"
-#include "cuda/kernels/tune.hpp"
 
 namespace fusebench::cuda {
 namespace {
@@ -166,8 +165,8 @@ void plan_hc_post_gate_norm(const Step& step, Plan& plan) {
   }
   const int64_t threads = threads_for(ceil_div(packs, kHeld));
   const bool comb = step.has("comb");
-  if (tune("FILL", comb && out.rows() > plan.gpu.multiprocessors)) {
-    return plan.launch(comb ? post_norm_model<4, true> : post_norm_model<4, false>, {out.shape[0], threads}, args);
+  if (comb && out.rows() > plan.gpu.multiprocessors) {
+    return plan.launch(post_norm_model<4, true>, {out.shape[0], threads}, args);
   }
   plan.launch(comb ? post_norm_model<1, true> : post_norm_model<1, false>, {out.rows(), threads}, args);
 }

@@ -5,7 +5,6 @@
 // it will need it.
 #include "cuda/kernels/kernels.hpp"
 #include "cuda/kernels/mask_row.cuh"
-#include "cuda/kernels/tune.hpp"
 
 namespace fusebench::cuda {
 namespace {
@@ -16,7 +15,7 @@ constexpr int kBlocksPerSm = 2;
 constexpr int kSimpleThreads = 1024;
 
 template <class Bits, bool OnePackEach>
-__global__ void __launch_bounds__(1024) mask_tiles(const __grid_constant__ MaskArgs<Bits> args) {
+__global__ void __launch_bounds__(kThreads) mask_tiles(const __grid_constant__ MaskArgs<Bits> args) {
   __shared__ uint32_t kept[MaskTile<Bits>::kWords];
   const MaskRow<Bits> row(args, blockIdx.x / args.blocks_per_row);
   const uint32_t first_pack = blockIdx.x % args.blocks_per_row * args.packs_per_block;
@@ -50,12 +49,11 @@ __global__ void fill_then_scatter(const __grid_constant__ MaskArgs<Bits> args) {
 template <class Bits>
 void plan_tiles(const Step& step, Plan& plan) {
   const View& out = step["out"];
-  const int threads = tune("THREADS", kThreads);
-  const int64_t packs = std::min<int64_t>(
-      packs_per_block(out, tune("BPS", kBlocksPerSm) * plan.gpu.multiprocessors, threads), tune("TILE", kTilePacks));
+  const int64_t packs =
+      std::min<int64_t>(packs_per_block(out, kBlocksPerSm * plan.gpu.multiprocessors, kThreads), kTilePacks);
   const auto args = mask_args<Bits>(plan, step, packs);
-  plan.launch(packs == threads ? mask_tiles<Bits, true> : mask_tiles<Bits, false>,
-              {out.rows() * args.blocks_per_row, threads}, args);
+  plan.launch(packs == kThreads ? mask_tiles<Bits, true> : mask_tiles<Bits, false>,
+              {out.rows() * args.blocks_per_row, kThreads}, args);
 }
 
 template <class Bits>

@@ -6,7 +6,6 @@
 #include "cuda/kernels/kernels.hpp"
 #include "cuda/kernels/mask_row.cuh"
 #include "cuda/kernels/selection.cuh"
-#include "cuda/kernels/tune.hpp"
 
 namespace fusebench::cuda {
 namespace {
@@ -65,7 +64,7 @@ __global__ void __launch_bounds__(Threads) top_k(TopKArgs args) {
 }
 
 bool rows_are_lone(const View& score, const Gpu& gpu) {
-  return tune("LONE", score.rows() <= gpu.multiprocessors && score.columns() > 4 * kCrowdThreads);
+  return score.rows() <= gpu.multiprocessors && score.columns() > 4 * kCrowdThreads;
 }
 
 template <class Bits>

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "core/arithmetic.hpp"
-#include "cuda/kernels/tune.hpp"
 #include "vulkan/kernels/kernels.hpp"
 
 namespace fusebench::vulkan {
@@ -48,9 +47,8 @@ Dispatches plan_hc_post_gate_simple(const Step& step, const Gpu& gpu) {
 
 Dispatches plan_hc_post(const Step& step, const Gpu& gpu) {
   if (!step.is_vectorizable({"x", "residual", "out"})) return plan_hc_post_gate_simple(step, gpu);
-  const bool fills_gpu = tune("FILL", step["x"].elements() / 4 >= gpu.multiprocessors * kThreads);
-  return {
-      post(step, 4, fills_gpu && step["out"].shape[1] == kModelStreams ? kModelStreams : 1, tune("THREADS", kThreads))};
+  const bool fills_gpu = step["x"].elements() / 4 >= gpu.multiprocessors * kThreads;
+  return {post(step, 4, fills_gpu && step["out"].shape[1] == kModelStreams ? kModelStreams : 1, kThreads)};
 }
 
 Dispatches plan_hc_post_gate_norm(const Step& step, const Gpu& gpu) {
@@ -59,8 +57,8 @@ Dispatches plan_hc_post_gate_norm(const Step& step, const Gpu& gpu) {
   const int64_t packs = out.columns() / width;
   const int64_t threads = threads_for(ceil_div(packs, kHeld), gpu);
   // With a comb, a group for each stream would reread the whole residual; that only pays while the GPU has room.
-  const bool all_streams = tune("FILL", step.has("comb") && out.rows() > gpu.multiprocessors) &&
-                           out.shape[1] == kModelStreams && packs <= kHeld * threads;
+  const bool all_streams =
+      step.has("comb") && out.rows() > gpu.multiprocessors && out.shape[1] == kModelStreams && packs <= kHeld * threads;
   const int64_t count = all_streams ? kModelStreams : 1;
   const int64_t turns = ceil_div(packs, threads);
   return {{"hc_post_gate_norm", step, out.rows() / count, threads,

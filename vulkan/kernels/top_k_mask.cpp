@@ -2,7 +2,6 @@
 #include <bit>
 
 #include "cases/ops/mask_step.hpp"
-#include "cuda/kernels/tune.hpp"
 #include "vulkan/kernels/kernels.hpp"
 
 namespace fusebench::vulkan {
@@ -55,7 +54,7 @@ Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, in
 }
 
 int64_t selection_threads(const View& score, const Gpu& gpu) {
-  const bool lone = tune("LONE", score.rows() <= gpu.multiprocessors && score.columns() > 4 * kCrowdThreads);
+  const bool lone = score.rows() <= gpu.multiprocessors && score.columns() > 4 * kCrowdThreads;
   // The histogram takes 16 bytes a thread, and may have a third of the shared memory.
   return threads_for(score.columns(), std::min(lone ? kLoneThreads : kCrowdThreads, gpu.max_shared_bytes / 48), gpu);
 }
@@ -74,10 +73,9 @@ void add_selection(Dispatch& dispatch, const Gpu& gpu) {
 
 Dispatches plan_top_k_mask(const Step& step, const Gpu& gpu) {
   const MaskSizes size(step);
-  const int64_t threads = threads_for(std::max(packs_per_row(step["out"]), size.k), tune("THREADS", kMaskThreads), gpu);
+  const int64_t threads = threads_for(std::max(packs_per_row(step["out"]), size.k), kMaskThreads, gpu);
   const int64_t packs = std::min<int64_t>(
-      packs_per_block(step["out"], tune("BPS", kGroupsPerMultiprocessor) * gpu.multiprocessors, threads),
-      tune("TILE", kTilePacks));
+      packs_per_block(step["out"], kGroupsPerMultiprocessor * gpu.multiprocessors, threads), kTilePacks);
   Dispatch dispatch = mask_dispatch("top_k_mask", step, threads, packs);
   dispatch.values.set("one_pack_each", int64_t{packs == threads});
   return {dispatch};
