@@ -56,18 +56,42 @@ HostTensor converted(HostTensor tensor, DType type) {
   return result;
 }
 
-Params resolve_params(TensorFile& file, const Op& op, const Params& settings) {
+/// An op sees no tensor that could not be read, and would call it missing.
+Params infer_from_tensors(TensorFile& file, const Op& op) {
+  try {
+    return op.infer(file.tensors);
+  } catch (const UsageError& error) {
+    for (const auto& [name, type] : file.stored_types) {
+      if (file.tensors.contains(name) ||
+          std::string_view(error.what()).find("'" + name + "'") == std::string_view::npos)
+        continue;
+      throw UsageError(
+          fmt::format("the tensor '{}' is empty or of the unusable type {}; save it as floats, or indices as integers",
+                      name, type));
+    }
+    throw;
+  }
+}
+
+Params resolve_params(TensorFile& file, const Op& op, const Params& settings, std::vector<std::string>& notes) {
   Params stated;
   for (const Parameter& parameter : op.all_parameters()) {
     const auto found = file.metadata.find(parameter.name);
-    if (found != file.metadata.end()) stated.set(parameter.name, parameter.parse(found->second));
+    if (found == file.metadata.end()) continue;
+    try {
+      stated.set(parameter.name, parameter.parse(found->second));
+    } catch (const UsageError&) {
+      // Other programs have their own use for keys such as `layout`, and no choice changes the maths.
+      if (parameter.kind != Parameter::Kind::choice) throw;
+      notes.push_back(fmt::format("warning: the metadata's {} '{}' is ignored", parameter.name, found->second));
+    }
   }
   stated = stated.with(settings);
   for (const std::string& name : op.required_scalars()) {
     if (!stated.has(name))
       throw UsageError(fmt::format("{} needs the parameter {}; give it with --set {}=VALUE", op.name(), name, name));
   }
-  const Params inferred = op.infer(file.tensors);
+  const Params inferred = infer_from_tensors(file, op);
   for (const auto& [name, value] : inferred) {
     if (!stated.has(name) || stated.at(name) == value) continue;
     throw UsageError(fmt::format("{} is given as {}, but the tensors make it {}; leave it out", name, stated.text(name),
@@ -80,7 +104,7 @@ Params resolve_params(TensorFile& file, const Op& op, const Params& settings) {
 
 Case case_from_file(TensorFile file, const Op& op, const std::string& model, const Params& settings,
                     std::vector<std::string>& notes) {
-  Case result(op, model, resolve_params(file, op, settings));
+  Case result(op, model, resolve_params(file, op, settings, notes));
   const Signature signature = op.signature(result.params());
   auto given = std::make_shared<GivenTensors>();
 
@@ -98,7 +122,12 @@ Case case_from_file(TensorFile file, const Op& op, const std::string& model, con
     given->expected[spec.name] = {std::move(values), roundoff_of(file.stored_types.extract(name).mapped())};
   }
   for (const auto& [name, type] : file.stored_types) {
-    notes.push_back(fmt::format("warning: the tensor '{}' is ignored: {} has no use for it", name, op.name()));
+    std::vector<std::string> answers;
+    for (const TensorSpec& spec : signature.outputs) answers.push_back(kExpectedPrefix + spec.name);
+    notes.push_back(
+        name.starts_with("expected")
+            ? fmt::format("warning: the tensor '{}' is NOT CHECKED: name it {}", name, fmt::join(answers, " or "))
+            : fmt::format("warning: the tensor '{}' is ignored: {} has no use for it", name, op.name()));
   }
   op.validate(result.params(), given->inputs);
   result.given = std::move(given);
@@ -110,6 +139,12 @@ TensorFile file_from_problem(const Problem& problem) {
                   .tensors = problem.inputs(),
                   .stored_types = {}};
   for (const auto& [name, value] : problem.params()) file.metadata[name] = to_string(value);
+  if (const auto& given = problem.source().given) {
+    for (const auto& [name, answer] : given->expected) {
+      // bf16 is not written, and as f32 such values would be held to too tight a bound.
+      if (answer.roundoff < roundoff_of("BF16")) file.tensors[kExpectedPrefix + name] = answer.values;
+    }
+  }
   return file;
 }
 

@@ -30,7 +30,8 @@ Planners bundled_planners() {
                        {"cumsum", plan_cumsum},
                        {"rms_norm", plan_rms_norm},
                        {"empty", plan_empty},
-                       {"evict", plan_evict}};
+                       {"evict", plan_evict},
+                       {"slow_invert", plan_slow_invert}};
   for (const auto& [name, op] : map_kernels()) planners[name] = plan_map;
   return planners;
 }

@@ -103,9 +103,9 @@ std::vector<int32_t> top_picks_like(const HostTensor& out, const Tensors& inputs
     bool agrees = true, shows = false;
     for (const int32_t cell : own) {
       if (cell < 0 || cell >= cells || explained.contains(cell)) continue;
-      const std::byte* got = out.element(row * cells + cell);
-      agrees = agrees && load_bits(out.type, got) == load_bits(mask.type, mask.element(start + cell));
-      shows = shows || load_value(out.type, got) != -INFINITY;
+      const bool is_open = out.value(row * cells + cell) != -INFINITY;
+      agrees = agrees && is_open == (mask.value(start + cell) != -INFINITY);
+      shows = shows || is_open;
     }
     (!agrees ? dropped : shows ? picks : hidden).push_back(pick);
     if (agrees && shows) explained.insert(own.begin(), own.end());

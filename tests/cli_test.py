@@ -117,10 +117,22 @@ class CliTest(CommandTest):
             "A": ("F32", [1], [-1]),
             "ids": ("I64", [1], [0]),
             "flags": ("BOOL", [1], [True]),
+            "expected.out": ("F32", [1], [0]),
         }
-        said = self.check("--inputs", self.scan_file(changes, {"format": "pt"}), "--op", "ssm_scan").stderr
-        for words in ("'x' was converted from bf16", "'ids' was converted from i64", "'flags' is ignored"):
+        name = self.scan_file(changes, {"format": "pt", "layout": "torch.strided"})
+        said = self.check("--inputs", name, "--op", "ssm_scan").stderr
+        for words in (
+            "'x' was converted from bf16",
+            "'ids' was converted from i64",
+            "'flags' is ignored",
+            "layout 'torch.strided' is ignored",
+            "name it expected.y or expected.state_out",
+        ):
             self.assertIn(words, said)
+
+    def test_commas_separate_inputs_unless_a_file_has_that_name(self):
+        names = [self.scan_file(name=name) for name in ("a", "b", "c,d")]
+        self.assertEqual(len(self.cases("--inputs", ",".join(names[:2]), names[2])), 3)
 
     def test_a_file_that_does_not_fit_its_op_is_refused(self):
         for changes, metadata, words in [
@@ -129,6 +141,8 @@ class CliTest(CommandTest):
             ({"dt": None}, None, "'dt' is missing"),
             ({"C": ("F32", [1, 1, 1, 2], [3, 3])}, None, "'C' is [1, 1, 1, 2]"),
             ({"ids": ("F32", [1], [0])}, None, "save it as i32"),
+            ({"x": ("BOOL", [1], [True])}, None, "unusable type BOOL"),
+            ({"B": ("F32", [2, 1, 1], [1, 1])}, None, "'B' is [2, 1, 1]"),
             ({}, {}, "--op"),
             ({}, {"op": "ssm_scan", "n_head": "2"}, "the tensors make it 1"),
         ]:
@@ -140,7 +154,7 @@ class CliTest(CommandTest):
         said = self.check("--inputs", name, "--dump", "dumped", exit_code=1).stdout
         self.assertIn("expected.y[0, 0, 0, 0]", said)
         self.fusebench(*shlex.split(said.split("replay: ")[1].splitlines()[0])[1:], exit_code=1)
-        self.check("--inputs", *(self.folder / "dumped").iterdir())
+        self.assertIn("expected.y", self.check("--inputs", *(self.folder / "dumped").iterdir(), exit_code=1).stdout)
 
     def test_a_model_ends_with_its_token(self):
         flags = "--model qwen4exp --suite smoke --op hc_post_gate --mode graph --benchmark_repetitions 1"
@@ -159,7 +173,7 @@ class CliTest(CommandTest):
         with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True) as process:
             next(line for line in process.stdout if line.startswith("[2/"))
             process.send_signal(signal.SIGINT)
-            process.communicate()
+            self.assertIn("Interrupted", process.stdout.read())
         saved = json.loads((self.folder / "out.json").read_text())
         self.assertEqual(process.returncode, 130)
         self.assertTrue(saved["context"]["interrupted"])

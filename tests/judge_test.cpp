@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "bench/check/poison.hpp"
 #include "cases/random.hpp"
 
 namespace fusebench {
@@ -50,6 +51,45 @@ TEST(Judge, AcceptsWhatTheInputsMakeInfiniteOrNan) {
 TEST(Judge, ReducedPrecisionWidensTheBoundButKeepsOne) {
   EXPECT_FALSE(verdict_on(1.008, 1, {Precision::reduced}).failure);
   EXPECT_TRUE(verdict_on(1.009, 1, {Precision::reduced}).failure);
+}
+
+/// One value, with a bound so wide that at reduced precision it allows 80%.
+Verdict verdict_on_one(double got, double wanted, DType type, Tolerance tolerance) {
+  Expected expected(Dims{1});
+  expected.value[0] = wanted;
+  expected.bound[0] = 1e-4F;
+  HostTensor tensor(type, expected.shape);
+  fill_with(tensor, got);
+  return judge("y", tensor, expected, tolerance);
+}
+
+TEST(Judge, ReducedPrecisionExcusesNoGrossError) {
+  EXPECT_FALSE(verdict_on_one(1.01, 1, DType::f32, {Precision::reduced}).failure);
+  EXPECT_THAT(verdict_on_one(1.1, 1, DType::f32, {Precision::reduced}).failure.value_or(""), HasSubstr("NMSE"));
+  EXPECT_FALSE(verdict_on_one(2e-5, 1e-5, DType::f32, {Precision::reduced}).failure) << "f32 would have passed";
+}
+
+TEST(Judge, PoisonIsNoAnswerEvenWhereNanIs) {
+  Expected expected(Dims{1});
+  expected.value[0] = NAN;
+  expected.bound[0] = 0;
+  HostTensor got(DType::f32, expected.shape);
+  got.as<uint32_t>()[0] = poison::word_at(12345);
+  EXPECT_TRUE(judge("y", got, expected).failure);
+}
+
+TEST(Judge, StoredAnswersMayBeRoundedToTheirType) {
+  const Tolerance as_half = {.storage_roundoff = 0x1p-11};
+  EXPECT_FALSE(verdict_on_one(7e4, 7e4, DType::f16, as_half).failure);
+  EXPECT_TRUE(verdict_on_one(INFINITY, 6e4, DType::f16, as_half).failure);
+
+  HostTensor wanted(DType::f32, {1});
+  HostTensor stored(DType::f16, {1});
+  fill_with(wanted, 0.1);
+  fill_with(stored, 0.1);
+  EXPECT_FALSE(judge("out", stored, Expected(wanted), as_half).failure);
+  fill_with(stored, 0.1002);
+  EXPECT_TRUE(judge("out", stored, Expected(wanted), as_half).failure);
 }
 
 TEST(Judge, ExactOutputsDifferByTheSignOfZero) {

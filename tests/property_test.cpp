@@ -48,14 +48,14 @@ Params random_scan(Dice& dice) {
 }
 
 Params random_mask(Dice& dice) {
-  const Params rows = {{"n_kv", dice.between(1, 9000)},
-                       {"k", dice.between(1, 300)},
-                       {"n_tokens", dice.between(1, 4)},
-                       {"n_head", dice.between(1, 2)},
-                       {"n_seqs", dice.between(1, 2)},
-                       {"mask_rows", dice.between(1, 4)},
-                       {"mask_type", dice.one_of({"f16", "f32"})},
-                       {"layout", dice.layout()}};
+  Params rows = {{"n_kv", dice.between(1, 9000)},
+                 {"k", dice.between(1, 300)},
+                 {"n_tokens", dice.between(1, 4)},
+                 {"n_head", dice.between(1, 2)},
+                 {"n_seqs", dice.between(1, 2)},
+                 {"mask_rows", dice.between(1, 4)},
+                 {"mask_type", dice.one_of({"f16", "f32"})},
+                 {"layout", dice.layout()}};
   const int64_t kind = dice.between(0, 2);  // the domain of each unfused chain, and neither
   if (kind == 0) return rows;
   if (kind == 1)
@@ -102,7 +102,7 @@ class Property : public testing::TestWithParam<std::string> {
         try {
           const Chain chain(checker.problem(), variant);
           link->require_support(chain.steps());
-          EXPECT_EQ(checker.check(*link, chain, Precision::f32).failure.value_or(""), "")
+          EXPECT_EQ(checker.check(*link, chain).failure.value_or(""), "")
               << variant.name << " " << checker.problem().source().name();
           unfused_runs += variant.name != "fused";
         } catch (const OutsideDomain&) {
@@ -140,7 +140,7 @@ TEST_P(Property, AScanSplitAnywhereEqualsTheWhole) {
     const Chain halves(checker.problem(), {"split", [&](const Problem& problem, Chain& chain) {
                                              chain.steps() = split_scan(problem.call(op), cut);
                                            }});
-    EXPECT_EQ(checker.check(*link, halves, Precision::f32).failure.value_or(""), "")
+    EXPECT_EQ(checker.check(*link, halves).failure.value_or(""), "")
         << "cut at " << cut << " " << checker.problem().source().name();
   }
 }

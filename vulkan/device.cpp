@@ -136,6 +136,10 @@ std::vector<DeviceInfo> devices() {
       if (lacking.empty()) found.push_back(describe(physicals[index], index));
       why = fmt::format("{} lacks {}", physicals[index].getProperties().deviceName.data(), lacking);
     }
+    // The first GPU is the default, and a laptop often lists its integrated one first.
+    std::stable_partition(found.begin(), found.end(), [&](const DeviceInfo& device) {
+      return physicals[device.index].getProperties().deviceType == vk::PhysicalDeviceType::eDiscreteGpu;
+    });
     if (!found.empty()) return found;
   } catch (const vk::SystemError& error) {
     why = fmt::format("no working driver ({})", error.what());

@@ -10,8 +10,16 @@
 namespace fusebench {
 namespace {
 
-/// Half the gap between f16's subnormals.
-constexpr double kHalfUnderflow = 0x1p-25;
+/// Small cases show a missing wait as well as large ones do.
+constexpr int64_t kMostLateBytes = 16 * kMiB;
+
+/// Until the second inversion ends, which takes a while, all of the chain's memory holds the wrong bits.
+std::vector<Step> behind_slow_kernels(const Chain& chain) {
+  const Step invert{"slow_invert", {}, {{"dst", View::dense(DType::i32, {chain.memory_bytes() / 4})}}};
+  std::vector<Step> steps = {invert, invert};
+  steps.insert(steps.end(), chain.steps().begin(), chain.steps().end());
+  return steps;
+}
 
 std::optional<std::string> first_difference(const Tensors& first, const Tensors& later, int run) {
   for (const auto& [name, tensor] : first) {
@@ -36,9 +44,7 @@ Verdict Checker::judge_given_answers() {
   Verdict verdict;
   if (!problem_.source().given) return verdict;
   for (const auto& [name, answer] : problem_.source().given->expected) {
-    const Tolerance tolerance{.storage_roundoff = answer.roundoff,
-                              .storage_floor = answer.values.type == DType::f16 ? kHalfUnderflow : 0};
-    verdict.merge(judge("expected." + name, answer.values, expectations().at(name), tolerance));
+    verdict.merge(judge_output(name, "expected." + name, answer.values, {.storage_roundoff = answer.roundoff}, true));
   }
   if (verdict.failure) verdict.failure = "the file disagrees with the reference: " + *verdict.failure;
   return verdict;
@@ -47,37 +53,49 @@ Verdict Checker::judge_given_answers() {
 Verdict Checker::judge_outputs(const Tensors& outputs, Precision precision, bool any_ties) {
   Verdict verdict;
   for (const Operand& output : problem_.layout().outputs) {
-    verdict.merge(judge(output.name, outputs.at(output.name), expectations().at(output.name), {precision}));
-  }
-  if (verdict.failure && any_ties && problem_.source().op().name() == "top_k_select_mask") {
-    const HostTensor& out = outputs.at("out");
-    return judge("out", out, reference_with_ties_like(out, problem_.params(), problem_.inputs()).at("out"));
+    verdict.merge(judge_output(output.name, output.name, outputs.at(output.name), {precision}, any_ties));
   }
   return verdict;
 }
 
-Verdict Checker::check(DeviceLink& link, const Chain& chain, Precision precision, int repeats,
-                       const std::function<void()>& before_each_run) {
+Verdict Checker::judge_output(const std::string& output, const std::string& label, const HostTensor& got,
+                              Tolerance tolerance, bool any_ties) {
+  Verdict verdict = judge(label, got, expectations().at(output), tolerance);
+  if (!verdict.failure || !any_ties || problem_.source().op().name() != "top_k_select_mask") return verdict;
+  return judge(label, got, reference_with_ties_like(got, problem_.params(), problem_.inputs()).at(output), tolerance);
+}
+
+Verdict Checker::check(DeviceLink& link, const Chain& chain, const CheckOptions& options) {
   const std::unique_ptr<Memory> memory = link.backend().allocate(chain.memory_bytes(), Place::device);
   MemoryImage image(problem_, chain.scratch_views(), chain.memory_bytes());
-  const auto recording =
-      link.record({.steps = chain.steps(), .mode = Mode::eager, .pdl = link.device().has_pdl}, *memory);
+  const bool pdl = options.pdl && link.device().has_pdl;
+  const auto recording = link.record({.steps = chain.steps(), .mode = Mode::eager, .pdl = pdl}, *memory);
+  const auto outputs_of = [&](Recording& work) {
+    if (options.before_each_run) options.before_each_run();
+    image.upload(link, *memory);
+    work.replay();
+    return image.read_outputs(link, *memory);
+  };
+  const auto verdict_on = [&](const Tensors& outputs) {
+    return judge_outputs(outputs, options.precision, link.backend().has_own_tie_rule());
+  };
 
   Verdict verdict;
   Tensors first;
-  for (int run = 1; run <= repeats && !verdict.failure; ++run) {
-    if (before_each_run) before_each_run();
-    image.upload(link, *memory);
-    recording->replay();
-    Tensors outputs = image.read_outputs(link, *memory);
+  for (int run = 1; run <= options.repeats && !verdict.failure; ++run) {
+    Tensors outputs = outputs_of(*recording);
     if (run == 1) {
-      verdict = judge_outputs(outputs, precision, link.backend().has_own_tie_rule());
+      verdict = verdict_on(outputs);
       first = std::move(outputs);
     } else {
       verdict.failure = first_difference(first, outputs, run);
     }
     if (const auto stray = image.find_stray_write(link, *memory))
       verdict.failure = verdict.failure ? *verdict.failure + "; and " + *stray : *stray;
+  }
+  if (!verdict.failure && pdl && !chain.visits_host() && chain.memory_bytes() <= kMostLateBytes) {
+    verdict.merge(verdict_on(outputs_of(*link.record({.steps = behind_slow_kernels(chain), .pdl = true}, *memory))));
+    if (verdict.failure) verdict.failure = "under PDL it does not wait for the kernel before it: " + *verdict.failure;
   }
   verdict.launches = recording->launches();
   return verdict;

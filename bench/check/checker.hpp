@@ -8,6 +8,13 @@
 
 namespace fusebench {
 
+struct CheckOptions {
+  Precision precision = Precision::f32;
+  int repeats = 1;
+  bool pdl = true;                             // where the device has it
+  std::function<void()> before_each_run = {};  // for a watchdog
+};
+
 /// A problem and its right answers, which are worked out on first use.
 class Checker {
  public:
@@ -21,11 +28,13 @@ class Checker {
   Verdict judge_outputs(const Tensors& outputs, Precision precision, bool any_ties = false);
 
   /// Runs the chain `repeats` times on poisoned memory. It passes if every element is within its bound, nothing else
-  /// was written, and all runs agree bit for bit. `before_each_run` is for a watchdog.
-  Verdict check(DeviceLink& link, const Chain& chain, Precision precision, int repeats = 1,
-                const std::function<void()>& before_each_run = {});
+  /// was written, and all runs agree bit for bit. Under PDL, it must also wait for inputs that arrive late.
+  Verdict check(DeviceLink& link, const Chain& chain, const CheckOptions& options = {});
 
  private:
+  Verdict judge_output(const std::string& output, const std::string& label, const HostTensor& got, Tolerance tolerance,
+                       bool any_ties);
+
   Problem problem_;
   std::optional<Expectations> expectations_;
 };

@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <mutex>
 
+#include "bench/check/poison.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 
@@ -14,9 +16,21 @@ namespace fusebench {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kLargestFloat = std::numeric_limits<float>::max();
 /// 2^-11 over 2^-24.
 constexpr double kReducedOverF32 = 0x1p13;
+/// At reduced precision a long scan's worst-case bound nears its values. Real rounding errors mostly cancel, so the
+/// whole tensor is also held to an RMS error of 32 such roundings.
+constexpr double kReducedNmseLimit = 0x1p-12;
+
+/// What a type cannot hold: half the gap between its subnormals, and anything past its largest value.
+struct Range {
+  double underflow;
+  double largest;
+
+  explicit Range(DType type)
+      : underflow(type == DType::f16 ? 0x1p-25 : 0),
+        largest(type == DType::f16 ? 65504 : std::numeric_limits<float>::max()) {}
+};
 
 struct Tally {
   double worst_ratio = 0;
@@ -57,11 +71,11 @@ Tally tally_all(int64_t count, const TallyPiece& tally_piece) {
 }
 
 /// Never NaN itself, so that no comparison can let a NaN through.
-double error_ratio(double got, double wanted, double bound) {
+double error_ratio(double got, double wanted, double bound, Range range) {
   // Where the inputs themselves are not finite, whether ∞ or NaN comes out depends on the order of the sum.
   if (!std::isfinite(wanted))
     return got == wanted || std::isnan(got) || (std::isnan(wanted) && std::isinf(got)) ? 0 : kInfinity;
-  if (std::isinf(got)) return std::copysign(1, got) * wanted + bound >= kLargestFloat ? 0 : kInfinity;
+  if (std::isinf(got)) return std::copysign(1, got) * wanted + bound >= range.largest ? 0 : kInfinity;
   if (got == wanted) return 0;
   const double ratio = std::abs(got - wanted) / bound;
   return std::isnan(ratio) ? kInfinity : ratio;
@@ -72,11 +86,17 @@ std::string locate(const std::string& name, const Tally& tally, const Dims& shap
                      format_dims(coordinates_of(tally.worst_index, shape)));
 }
 
-Verdict judge_bits(const std::string& name, const HostTensor& got, const HostTensor& wanted) {
-  const bool same_type = got.type == wanted.type;
+Verdict judge_bits(const std::string& name, const HostTensor& got, const HostTensor& wanted, double storage_roundoff) {
+  const bool was_rounded = storage_roundoff > (wanted.type == DType::f16 ? 0x1p-11 : 0x1p-24);
+  const bool same_type = got.type == wanted.type && !was_rounded;
+  const Range range(got.type);
   const auto same = [&](int64_t i) {
     if (same_type) return load_bits(got.type, got.element(i)) == load_bits(got.type, wanted.element(i));
-    return got.value(i) == wanted.value(i) || (std::isnan(got.value(i)) && std::isnan(wanted.value(i)));
+    const double value = got.value(i);
+    const double exact = wanted.value(i);
+    if (std::isnan(value) || std::isnan(exact)) return std::isnan(value) && std::isnan(exact);
+    return value == exact ||
+           (was_rounded && error_ratio(value, exact, storage_roundoff * std::abs(exact) + range.underflow, range) <= 1);
   };
   const Tally tally = tally_all(wanted.elements(), [&](int64_t begin, int64_t end) {
     Tally piece;
@@ -104,12 +124,12 @@ void Verdict::merge(const Verdict& other) {
 }
 
 Verdict judge(const std::string& name, const HostTensor& got, const Expected& expected, Tolerance tolerance) {
-  if (expected.exact) return judge_bits(name, got, *expected.exact);
+  if (expected.exact) return judge_bits(name, got, *expected.exact, tolerance.storage_roundoff);
 
+  const Range range(got.type);
   const double widening = tolerance.precision == Precision::reduced ? kReducedOverF32 : 1;
   const auto bound_at = [&](int64_t i) {
-    return widening * expected.bound[i] + tolerance.storage_roundoff * std::abs(expected.value[i]) +
-           tolerance.storage_floor;
+    return widening * expected.bound[i] + tolerance.storage_roundoff * std::abs(expected.value[i]) + range.underflow;
   };
   const float* floats = got.type == DType::f32 ? got.as<float>().data() : nullptr;
   const Tally tally = tally_all(std::ssize(expected.value), [&](int64_t begin, int64_t end) {
@@ -117,7 +137,9 @@ Verdict judge(const std::string& name, const HostTensor& got, const Expected& ex
     for (int64_t index = begin; index < end; ++index) {
       const double value = floats ? floats[index] : got.value(index);
       const double wanted = expected.value[index];
-      const double ratio = error_ratio(value, wanted, bound_at(index));
+      // Even where NaN is the right answer, the poison's own is not.
+      const bool unwritten = floats && poison::matches(std::bit_cast<uint32_t>(floats[index]));
+      const double ratio = unwritten ? kInfinity : error_ratio(value, wanted, bound_at(index), range);
       piece.add(index, ratio);
       if (!std::isfinite(value) && ratio == 0) continue;
       piece.squared_error += (value - wanted) * (value - wanted);
@@ -128,6 +150,10 @@ Verdict judge(const std::string& name, const HostTensor& got, const Expected& ex
 
   const double nmse = tally.squared_error == 0 ? 0 : tally.squared_error / tally.squared_value;
   Verdict verdict{std::nullopt, tally.worst_ratio, std::isnan(nmse) ? kInfinity : nmse};
+  if (tally.wrong == 0 && verdict.nmse > kReducedNmseLimit && tally.worst_ratio * widening > 1) {
+    verdict.failure = fmt::format("the NMSE of {} is {:.3g}, and reduced precision explains {:.3g} at most", name,
+                                  verdict.nmse, kReducedNmseLimit);
+  }
   if (tally.wrong == 0) return verdict;
   const int64_t worst = tally.worst_index;
   verdict.failure = fmt::format("{} is {:.9g}, expected {:.9g}, bound {:.3g}", locate(name, tally, expected.shape),

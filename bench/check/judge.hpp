@@ -20,7 +20,6 @@ struct Verdict {
 struct Tolerance {
   Precision precision = Precision::f32;
   double storage_roundoff = 0;  // allowed on top, for values that were rounded to be stored
-  double storage_floor = 0;
 };
 
 /// Holds every element of an output to its own bound. `got` may have more leading rows than are expected.

@@ -6,22 +6,19 @@
 #include <cstring>
 #include <numeric>
 
+#include "bench/check/poison.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
 namespace {
 
-/// NaN as an f32 and as two f16s, and out of range as an index.
-constexpr uint32_t kPoison = 0x7fc07e00;
-/// The payload varies with the place, so that poison carried from one guard band to another still shows.
-constexpr uint32_t kPayload = 0x003f01ff;
 constexpr int64_t kFarStrideBytes = 256 * kMiB;
 
-void poison(std::byte* image, ByteRange range) {
+void fill_with_poison(std::byte* image, ByteRange range) {
   auto* words = reinterpret_cast<uint32_t*>(image);
   parallel_for(range.size() / 4, 1, [&](int64_t i) {
     const int64_t word = range.begin / 4 + i;
-    words[word] = kPoison | (static_cast<uint32_t>(word) * 0x9e3779b1U >> 9 & kPayload);
+    words[word] = poison::word_at(word);
   });
 }
 
@@ -85,7 +82,7 @@ MemoryImage::MemoryImage(const Problem& problem, const std::vector<View>& scratc
       ranges_(watched_ranges(layout_, scratch)),
       before_(bytes),
       after_(bytes) {
-  for (const ByteRange& range : ranges_) poison(before_.mapped(), range);
+  for (const ByteRange& range : ranges_) fill_with_poison(before_.mapped(), range);
   for (const auto& [name, view] : layout_.inputs) scatter(problem.inputs().at(name), view, before_.mapped());
 }
 

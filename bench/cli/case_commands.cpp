@@ -96,17 +96,17 @@ void add_check_options(CLI::App& command, Request& request) {
       ->check(between(0.001, 1e9));
   command.add_flag("--validate", settings.backends.vulkan.validate,
                    "Run Vulkan under its validation layer; any message is a crash");
+  const auto set_pdl = [&settings](const std::string& typed) {
+    const std::string name = match_name("--pdl setting", typed, {"auto", "on", "off"});
+    if (name != "auto") settings.timing.pdl = name == "on";
+  };
+  command.add_option_function<std::string>("--pdl", set_pdl, "CUDA's programmatic dependent launch: auto, on or off");
 }
 
 void add_timing_options(CLI::App& command, Request& request) {
   TimingSettings& timing = request.settings.timing;
   add_subset(command, "--mode", "mode", timing.modes, "graph, eager (default: both)");
   add_subset(command, "--cache", "cache state", timing.caches, "warm, cold (default: both)");
-  const auto set_pdl = [&timing](const std::string& typed) {
-    const std::string name = match_name("--pdl setting", typed, {"auto", "on", "off"});
-    if (name != "auto") timing.pdl = name == "on";
-  };
-  command.add_option_function<std::string>("--pdl", set_pdl, "CUDA's programmatic dependent launch: auto, on or off");
   command.add_option("--benchmark_repetitions", timing.repetitions, "Samples for each row (default 11)")
       ->check(between(1, 1e5));
   command.add_flag("--benchmark_report_aggregates_only", timing.aggregates_only,
@@ -132,7 +132,12 @@ std::string replay_command(const std::string& program, const Request& request) {
   const RunSettings& settings = request.settings;
   std::string command = fmt::format("{} {} --seed {}", shell_quoted(program),
                                     settings.depth == Depth::time ? "run" : "check", settings.seed);
+  const RunSettings usual;
   if (settings.depth == Depth::time) command += " --no-model-view";
+  if (settings.timing.modes != usual.timing.modes) command += " --mode " + name_of(settings.timing.modes[0]);
+  if (settings.timing.caches != usual.timing.caches) command += " --cache " + name_of(settings.timing.caches[0]);
+  if (settings.timeout_seconds != usual.timeout_seconds)
+    command += fmt::format(" --timeout {}", settings.timeout_seconds);
   if (settings.timing.pdl) command += *settings.timing.pdl ? " --pdl on" : " --pdl off";
   if (settings.repeats > 1) command += fmt::format(" --repeat {}", settings.repeats);
   if (settings.backends.vulkan.validate) command += " --validate";

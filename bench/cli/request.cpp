@@ -24,7 +24,8 @@ using Depth = RunSettings::Depth;
 void warn(const std::string& text) { fmt::print(stderr, "fusebench: {}\n", printable(text)); }
 
 void require_output_paths(const Request& request) {
-  std::vector<fs::path> taken(request.selection.inputs.begin(), request.selection.inputs.end());
+  const std::vector<std::string> inputs = input_paths(request.selection.inputs);
+  std::vector<fs::path> taken(inputs.begin(), inputs.end());
   for (const std::string& path : {request.json_path, request.csv_path, request.junit_path}) {
     if (path.empty()) continue;
     require_writable(path);
@@ -122,13 +123,24 @@ Results run_all(const Request& request, const std::vector<Job>& jobs, const std:
   Terminal terminal(request.settings.depth, devices, jobs.size());
   terminal.show_devices();
   if (!tasks.empty()) terminal.show_progress(0, tasks.size(), labels[0]);
-  results.context.interrupted = !supervise(tasks, request.settings.timeout_seconds, [&](size_t task, Results more) {
+  const auto take = [&](size_t task, Results more) {
     terminal.show_rows(more.rows);
     append(results, std::move(more));
     if (task + 1 < tasks.size()) terminal.show_progress(task + 1, tasks.size(), labels[task + 1]);
-  });
-  terminal.show_summary(results.rows);
+  };
+  try {
+    results.context.interrupted = !supervise(tasks, request.settings.timeout_seconds, take);
+  } catch (const UsageError&) {
+    results.context.interrupted = true;
+    save(request, results);
+    throw;
+  }
+  terminal.show_summary(results.rows, results.context.interrupted);
   terminal.show_model_view(results.model_view);
+  if (view.tokens_per_second && !std::ranges::all_of(results.model_view, [](const TokenRow& row) {
+        return row.projected_tokens_per_s.has_value();
+      }))
+    warn("some lines have no projection: here these ops alone take longer than a token at --tokens-per-second");
   return results;
 }
 
@@ -168,6 +180,10 @@ ExitCode execute(const Request& request) {
                           : warn(model.name + " has no per-token view: its calls a token are unknown");
   }
 
+  if (request.view.tokens_per_second && selected_models(request.selection).empty())
+    warn("--tokens-per-second does nothing without --model");
+
+  drop_unopenable_devices(choice, request.settings.backends);
   for (const std::string& reason : choice.missing) warn(reason);
   const Results results = run_all(request, jobs, viewed, choice.devices);
   save(request, results);

@@ -73,7 +73,9 @@ void add_file_jobs(const std::string& path, const std::string& model, const Name
     if (!file.metadata.contains("op") && ops.size() != 1)
       throw UsageError("its metadata names no op; give one with --op");
     const Op& op = find_op(file.metadata.contains("op") ? file.metadata.at("op") : ops[0]);
-    if (!admits(ops, op.name())) return;
+    if (!admits(ops, op.name()))
+      return notes.push_back(
+          fmt::format("{}: warning: skipped, since its op is {}, which --op leaves out", path, op.name()));
     for (const Params& overrides : overrides_for(op, selection.sets)) {
       Names own;
       jobs.push_back({case_from_file(file, op, model, overrides, own),
@@ -90,7 +92,7 @@ void add_file_jobs(const std::string& path, const std::string& model, const Name
 std::vector<Job> file_jobs(const Selection& selection, const Names& ops, Names& notes) {
   std::vector<Job> jobs;
   std::map<std::string, int> uses;
-  for (const std::string& path : names_of(selection.inputs, std::identity())) {
+  for (const std::string& path : input_paths(selection.inputs)) {
     const std::string stem = valid_utf8(printable(std::filesystem::path(path).stem().string()));
     add_file_jobs(path, ++uses[stem] == 1 ? stem : fmt::format("{}#{}", stem, uses[stem]), ops, selection, jobs, notes);
   }
@@ -142,6 +144,16 @@ void require_settings_used(const Selection& selection, const std::vector<Job>& j
 }
 
 }  // namespace
+
+Names input_paths(const Names& typed) {
+  Names paths;
+  for (const std::string& entry : typed) {
+    std::error_code ignored;
+    std::ranges::copy(std::filesystem::exists(entry, ignored) ? Names{entry} : split(entry, ','),
+                      std::back_inserter(paths));
+  }
+  return names_of(paths, std::identity());
+}
 
 std::vector<Model> selected_models(const Selection& selection) {
   std::vector<Model> models = selection.own_models;

@@ -28,6 +28,9 @@ struct Selection {
 /// The models that were named.
 std::vector<Model> selected_models(const Selection& selection);
 
+/// Commas separate paths as in any list, except in the name of a file that exists.
+std::vector<std::string> input_paths(const std::vector<std::string>& typed);
+
 /// What `--set` gives each parameter of this op; one entry for each combination.
 std::vector<Params> overrides_for(const Op& op, const std::vector<std::string>& sets);
 

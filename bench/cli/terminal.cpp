@@ -166,15 +166,16 @@ void Terminal::show_model_view(const std::vector<TokenRow>& rows) const {
   }
 }
 
-void Terminal::show_summary(const std::vector<Row>& rows) const {
+void Terminal::show_summary(const std::vector<Row>& rows, bool interrupted) const {
   clear_progress();
   const auto total = [&](Status status) { return std::ranges::count(rows, status, &Row::status); };
+  const std::string cases = fmt::format("{}{} cases", interrupted ? "Interrupted before the last of " : "", cases_);
   if (depth_ == Depth::list) {
-    return print_line(fmt::format("\n{} cases: {} rows supported, {} unsupported", cases_, total(Status::pass),
-                                  total(Status::unsupported)));
+    return print_line(
+        fmt::format("\n{}: {} rows supported, {} unsupported", cases, total(Status::pass), total(Status::unsupported)));
   }
-  print_line(fmt::format("\n{} cases: {} rows passed, {} failed, {} crashed, {} unsupported", cases_,
-                         total(Status::pass), total(Status::fail), total(Status::crashed), total(Status::unsupported)));
+  print_line(fmt::format("\n{}: {} rows passed, {} failed, {} crashed, {} unsupported", cases, total(Status::pass),
+                         total(Status::fail), total(Status::crashed), total(Status::unsupported)));
 }
 
 }  // namespace fusebench

@@ -18,7 +18,7 @@ class Terminal {
   /// One case's rows on one device.
   void show_rows(const std::vector<Row>& rows);
   void show_model_view(const std::vector<TokenRow>& rows) const;
-  void show_summary(const std::vector<Row>& rows) const;
+  void show_summary(const std::vector<Row>& rows, bool interrupted) const;
 
  private:
   void clear_progress() const;

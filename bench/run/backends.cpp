@@ -59,6 +59,21 @@ const DeviceInfo* find_device(const BackendStatus& backend, std::string wanted) 
   return nullptr;
 }
 
+/// Runs `question` in a process of its own. Throws Unavailable if the driver refuses, crashes or hangs.
+std::vector<DeviceInfo> ask_driver(const std::function<std::vector<DeviceInfo>()>& question) {
+  const auto ask = [&](const Watchdog&, const Crashes&) {
+    Results answer;
+    answer.context.devices = question();
+    return answer;
+  };
+  const auto abandon = [](const std::string& reason) -> Results { throw Unavailable("its driver failed: " + reason); };
+  std::vector<DeviceInfo> devices;
+  if (!supervise({{ask, abandon}}, kProbeSeconds,
+                 [&](size_t, const Results& answer) { devices = answer.context.devices; }))
+    throw Interrupted();
+  return devices;
+}
+
 /// Vulkan does not report a device's peak bandwidth, but CUDA may know the same card.
 void share_peak_bandwidth(std::vector<DeviceInfo>& devices) {
   for (DeviceInfo& device : devices) {
@@ -80,18 +95,8 @@ std::vector<BackendStatus> probe_backends(const std::vector<std::string>& names)
   std::vector<BackendStatus> statuses;
   for (const std::string& name : names) {
     BackendStatus& status = statuses.emplace_back(BackendStatus{name, {}, {}});
-    const auto probe = [&](const Watchdog&, const Crashes&) {
-      Results found;
-      found.context.devices = provider(name).devices();
-      return found;
-    };
-    const auto abandon = [](const std::string& reason) -> Results {
-      throw Unavailable("its driver failed: " + reason);
-    };
     try {
-      if (!supervise({{probe, abandon}}, kProbeSeconds,
-                     [&](size_t, const Results& found) { status.devices = found.context.devices; }))
-        throw Interrupted();
+      status.devices = ask_driver([&] { return provider(name).devices(); });
     } catch (const Unavailable& error) {
       status.why_missing = error.what();
     }
@@ -129,6 +134,18 @@ DeviceChoice choose_devices(const std::vector<std::string>& backends, const std:
     std::erase_if(choice.devices, std::not_fn(is_gpu));
   share_peak_bandwidth(choice.devices);
   return choice;
+}
+
+void drop_unopenable_devices(DeviceChoice& choice, const BackendOptions& options) {
+  std::erase_if(choice.devices, [&](const DeviceInfo& device) {
+    try {
+      ask_driver([&] { return std::vector{open_backend(device, options)->device()}; });
+      return false;
+    } catch (const Unavailable& error) {
+      choice.missing.push_back(fmt::format("{}: {} cannot be used: {}", device.backend, device.name, error.what()));
+      return true;
+    }
+  });
 }
 
 std::unique_ptr<Backend> open_backend(const DeviceInfo& device, const BackendOptions& options) {

@@ -36,6 +36,9 @@ struct DeviceChoice {
 /// index or a part of a name, optionally after `BACKEND:`. A backend that none names gets its first GPU.
 DeviceChoice choose_devices(const std::vector<std::string>& backends, const std::vector<std::string>& wanted);
 
+/// Moves the devices that are listed but will not open, such as one that another process holds, to `missing`.
+void drop_unopenable_devices(DeviceChoice& choice, const BackendOptions& options);
+
 std::unique_ptr<Backend> open_backend(const DeviceInfo& device, const BackendOptions& options);
 
 }  // namespace fusebench

@@ -35,11 +35,10 @@ struct Level {
   double host_share = 0;
 };
 
-/// A model without an unfused chain for its mask starts from the next level.
+/// Null where the model or the device has no such chain.
 const Chain* chain_at(const Layers& layers, int depth) {
   const std::string variants[] = {layers.fusion.unfused_variant, layers.fusion.upstream_variant, "fused"};
-  auto found = layers.chains.find(variants[depth]);
-  if (found == layers.chains.end() && depth == 0) found = layers.chains.find(variants[1]);
+  const auto found = layers.chains.find(variants[depth]);
   return found == layers.chains.end() ? nullptr : &found->second;
 }
 
@@ -66,11 +65,12 @@ class TokenTimer {
   }
 
   Results run() {
-    std::vector<Level> levels = {{"unfused", "unfused", 0}, {"upstream", "unfused", 1}, {"deeper", "unfused", 2}};
+    std::vector<Level> levels = {{"unfused", "", 0}, {"upstream", "", 1}, {"deeper", "", 2}};
     std::erase_if(levels, [&](const Level& level) {
       return std::ranges::any_of(layers_, [&](const Layers& layers) { return !chain_at(layers, level.depth); });
     });
     if (levels.empty()) return {};
+    for (Level& level : levels) level.baseline = levels.front().name;
     pdl_ = choose_pdl(link_, {.steps = token_steps(levels.back()), .prelude = prelude_}, *memory_, settings_.timing);
     for (const Mode mode : settings_.timing.modes) {
       for (const Level& level : levels) add(level, mode);

@@ -69,7 +69,11 @@ void require_memory(const Problem& problem, const std::vector<View>& scratch, in
 
 DeviceLink& Session::link(const DeviceInfo& device) {
   std::unique_ptr<DeviceLink>& link = links_[{device.backend, device.index}];
-  if (!link) link = std::make_unique<DeviceLink>(open_backend(device, settings_.backends));
+  try {
+    if (!link) link = std::make_unique<DeviceLink>(open_backend(device, settings_.backends));
+  } catch (const Unavailable& error) {
+    throw DeviceError(error.what());  // it opened before the run, so it has been lost since
+  }
   return *link;
 }
 
@@ -143,8 +147,11 @@ std::optional<Contender> Session::examine(Row& row, const Variant& variant, Devi
     watchdog.resting();
     checker_->expectations();
     announce();
-    Verdict verdict =
-        checker_->check(link, chain, precision, std::max(settings_.repeats, problem.source().min_repeats), announce);
+    Verdict verdict = checker_->check(link, chain,
+                                      {.precision = precision,
+                                       .repeats = std::max(settings_.repeats, problem.source().min_repeats),
+                                       .pdl = settings_.timing.pdl.value_or(true),
+                                       .before_each_run = announce});
     if (const Verdict given = checker_->judge_given_answers(); given.failure) verdict.merge(given);
     set_verdict(row, verdict);
     row.launches = verdict.launches;

@@ -42,7 +42,7 @@ Row hunt(const Twin& twin, DeviceLink& link, const Watchdog& watchdog, const Cra
       if (link.device().kind != DeviceKind::cpu)
         require_memory(problem, {}, problem.layout().arena.size(), link.device());
       const auto failure_of = [&](const Variant& variant) {
-        return checker.check(link, Chain(problem, variant), Precision::f32, std::min(source.min_repeats, 3)).failure;
+        return checker.check(link, Chain(problem, variant), {.repeats = std::min(source.min_repeats, 3)}).failure;
       };
       watchdog.running(source.name());
       const auto failure = crashes.contains(source.name()) ? crashes.at(source.name()) : failure_of(twin.broken);

@@ -51,7 +51,7 @@ bool upstream_rule_catches(const Op& op, const Variant& variant, DeviceLink& lin
     Case source(op, "upstream", size);
     source.tweak = upstream_ranges;
     Checker checker(Problem(source, 0));
-    const Verdict verdict = checker.check(link, Chain(checker.problem(), on_zeroed_outputs(variant)), Precision::f32);
+    const Verdict verdict = checker.check(link, Chain(checker.problem(), on_zeroed_outputs(variant)));
     return verdict.nmse > (op.name().starts_with("ssm_scan") ? kScanNmseLimit : kNmseLimit);
   });
 }

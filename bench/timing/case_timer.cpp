@@ -60,12 +60,7 @@ class CaseTimer {
     for (const Contender& contender : contenders) set_bytes = std::max(set_bytes, contender.chain.memory_bytes());
     const bool cold = std::ranges::count(caches_, Cache::cold) > 0;
     const int64_t affordable = std::max<int64_t>(link.device().memory_bytes / 2 / set_bytes - 1, 1);
-    const int64_t count = cold ? std::min({rotation_, kMaxLaunches, affordable}) : 1;
-
-    eviction_ = eviction(BufferSets::bytes_needed(set_bytes, count), settings.l2_bytes(link.device()));
-    const int64_t bytes = cold ? eviction_["src"].extent().end : eviction_["src"].offset;
-    if (bytes > link.device().memory_bytes) throw Refusal("timing needs " + format_bytes(bytes) + " of device memory");
-    memory_ = link.backend().allocate(bytes, Place::device);
+    const int64_t count = allocate_sets(set_bytes, cold ? std::min({rotation_, kMaxLaunches, affordable}) : 1, cold);
     sets_.emplace(link, checker, *memory_, 0, set_bytes, count);
   }
 
@@ -88,6 +83,22 @@ class CaseTimer {
   }
 
  private:
+  /// Returns how many sets fit: other processes may hold some of the device's memory.
+  int64_t allocate_sets(int64_t set_bytes, int64_t wanted, bool cold) {
+    for (int64_t count = wanted;; count /= 2) {
+      eviction_ = eviction(BufferSets::bytes_needed(set_bytes, count), settings_.l2_bytes(link_.device()));
+      const int64_t bytes = cold ? eviction_["src"].extent().end : eviction_["src"].offset;
+      try {
+        if (bytes > link_.device().memory_bytes)
+          throw Refusal("timing needs " + format_bytes(bytes) + " of device memory");
+        memory_ = link_.backend().allocate(bytes, Place::device);
+        return count;
+      } catch (const Refusal&) {
+        if (count == 1) throw;
+      }
+    }
+  }
+
   void decide_pdl() {
     const Contender& first = contenders_.front();
     announce_(first.row.variant);

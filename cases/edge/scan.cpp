@@ -119,6 +119,16 @@ void beyond_half_range(const Params&, Random, Tensors& inputs) {
   }
 }
 
+/// Chunked kernels multiply later tokens by zero, and zero times NaN is NaN.
+void later_nans(const Params&, Random, Tensors& inputs) {
+  for (const auto& [name, token] : {std::pair{"x", 21}, {"B", 45}, {"dt", 59}}) {
+    HostTensor& tensor = inputs[name];
+    fill(tensor, [&, spoilt = token](int64_t index) {
+      return token_of(tensor, index) == spoilt && index % 5 == 3 ? NAN : tensor.value(index);
+    });
+  }
+}
+
 void add_numerical_cases(EdgeCases& edge) {
   for (const int64_t tokens : kBothPaths) {
     const Params size = {{"n_tokens", tokens}};
@@ -134,6 +144,7 @@ void add_numerical_cases(EdgeCases& edge) {
   edge.add("chunk_boundary", {{"n_tokens", 513}}, impulse);
   for (const int64_t tokens : {300, 2049}) edge.add("decay_start", {{"n_tokens", tokens}}, slow_decay);
   edge.add("strong_decay", {{"n_tokens", 150}}, sudden_forgetting);
+  edge.add("later_nan", {{"n_tokens", 70}}, later_nans);
   edge.add("missing_barrier", {{"n_tokens", 70}}, lurching_b_and_c, 100);
 }
 

@@ -83,8 +83,11 @@ void require_qsa_domain(const Step& call, const Problem& problem, int64_t slots)
     throw OutsideDomain("the chain's canvas passes the limit on a tensor's size");
   if (!call["blocks"].is_dense()) throw OutsideDomain("the chain needs a dense table of blocks");
   const auto is_cell = [&](double cell) { return cell >= 0 && cell <= static_cast<double>(cells); };
+  const char* needs_zeros = "the chain needs an all-zero mask";
+  // A causal mask's last row happens to be one, but no model with such a mask builds this chain.
+  if (problem.params().text("mask") == "causal") throw OutsideDomain(needs_zeros);
   require_all(
-      problem, "mask", [](double v) { return v == 0 && !std::signbit(v); }, "the chain needs an all-zero mask");
+      problem, "mask", [](double v) { return v == 0 && !std::signbit(v); }, needs_zeros);
   require_picks_in_range(problem);
   require_all(
       problem, "score", [](double v) { return v >= 0 || v == kMinusInfinity; },

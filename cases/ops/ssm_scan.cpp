@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/errors.hpp"
+#include "core/text.hpp"
 
 namespace fusebench {
 namespace {
@@ -90,6 +91,10 @@ void SsmScan::generate(const Params& params, Random random, Tensors& inputs) con
 Params SsmScan::infer(Tensors& inputs) const {
   const Dims x = shape_of(inputs, "x", "S,T,H,P");
   const Dims b = shape_of(inputs, "B", "S,T,G,N");
+  if (b[0] != x[0] || b[1] != x[1]) {
+    throw UsageError(fmt::format("the tensor 'B' is {}, but must be [S,T,G,N], where 'x' has S = {} and T = {}",
+                                 format_dims(inputs["B"].shape), x[0], x[1]));
+  }
   if (inputs.contains("A") && inputs["A"].shape == Dims{x[2]}) inputs["A"].shape.push_back(1);
   return {{"n_seqs", x[0]},
           {"n_tokens", x[1]},

@@ -79,6 +79,22 @@ __device__ inline Patch mix(const Mixing& mixing, Patch x) {
   return as_patch(sums[0], sums[1]);
 }
 
+/// An MMA multiplies later tokens by zero, which an infinite or NaN x survives. This keeps it from earlier tokens.
+template <class Rows>
+__device__ Patch mix_with_non_finite(const Mixing& mixing, const Rows& rows, int tile) {
+  Patch x = load_patch(rows, tile);
+#pragma unroll
+  for (int i = 0; i < Patch::kSize; ++i) x[i] = isfinite(x[i]) ? x[i] : 0;
+  Patch y = mix(mixing, x);
+#pragma unroll 1
+  for (int source = 0; source < kChunk; ++source) {
+    const auto pair = load_pack<2>(&rows[source][lane_channel(tile)]);
+#pragma unroll
+    for (int i = 0; i < Patch::kSize; ++i) y[i] = source <= lane_token(i / 2) && !isfinite(pair[i % 2]) ? NAN : y[i];
+  }
+  return y;
+}
+
 /// Adds what the state before the chunk gives to y.
 template <class Shape>
 __device__ void add_readout(Patch& y, const Desk<Shape>& desk, int tile) {
@@ -141,12 +157,23 @@ __device__ void run_chunk_warp(const ScanArgs& args, const Job& job, Desk<Shape>
 
     const Mixing mixing = find_mixing(desk);
     Patch y[Shape::kTiles];
+    float probe = 0;  // the late tokens' products take in all of x
 #pragma unroll
     for (int tile = 0; tile < Shape::kTiles; ++tile) {
-      Patch x = load_patch(desk.x, tile);
-      y[tile] = mix(mixing, x);
+      y[tile] = mix(mixing, load_patch(desk.x, tile));
+      probe += y[tile].tokens[3][0] + y[tile].tokens[3][1];
+    }
+    if (__any_sync(kAllLanes, !isfinite(probe))) {
 #pragma unroll
-      for (int i = 0; i < Patch::kSize; ++i) y[tile][i] += skip * x[i];
+      for (int tile = 0; tile < Shape::kTiles; ++tile) y[tile] = mix_with_non_finite(mixing, desk.x, tile);
+    }
+    if (args.gated()) {
+#pragma unroll
+      for (int tile = 0; tile < Shape::kTiles; ++tile) {
+        Patch x = load_patch(desk.x, tile);
+#pragma unroll
+        for (int i = 0; i < Patch::kSize; ++i) y[tile][i] += skip * x[i];
+      }
     }
     finish_copies();
 

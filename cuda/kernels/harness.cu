@@ -1,4 +1,5 @@
-// The timer's own kernels: the empty launch that is the floor of any kernel, and the read that clears the L2.
+// The harness's own kernels: the empty launch that is the floor of any kernel, the read that clears the L2, and the
+// slow kernel that exposes a missing wait under dependent launch.
 #include "cuda/kernels/common.cuh"
 #include "cuda/kernels/kernels.hpp"
 
@@ -25,7 +26,28 @@ __global__ void evict(Args args) {
   asm volatile("{ .reg .u32 a, b, c, d; ld.volatile.global.v4.u32 {a, b, c, d}, [%0]; }" ::"l"(args.src.at(index)));
 }
 
+struct InvertArgs {
+  Tensor<uint32_t, 1> dst;
+  uint32_t count;
+};
+
+/// Invites the next kernel in, gives it time to run, and only then writes.
+__global__ void slow_invert(InvertArgs args) {
+  constexpr int64_t kClocks = 200'000;
+  wait_for_previous_kernel();
+  release_next_kernel();
+  for (const int64_t start = clock64(); clock64() - start < kClocks;) continue;
+  for (uint32_t index = blockIdx.x * blockDim.x + threadIdx.x; index < args.count; index += gridDim.x * blockDim.x)
+    args.dst(index) = ~args.dst(index);
+}
+
 }  // namespace
+
+void plan_slow_invert(const Step& step, Plan& plan) {
+  // Half the SMs stay free for the next kernel.
+  plan.launch(slow_invert, {ceil_div(plan.gpu.multiprocessors, 2), kThreads},
+              InvertArgs{bind(plan, step, "dst"), static_cast<uint32_t>(step["dst"].elements())});
+}
 
 void plan_empty(const Step& /*step*/, Plan& plan) { plan.launch(empty, {1, kWarp}, Args{}); }
 
