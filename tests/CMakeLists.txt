@@ -26,7 +26,7 @@ fusebench_python_test(shader_test)
 add_subdirectory(outside)
 
 fusebench_test(cases_test SOURCES cases_test.cpp reference_test.cpp LIBRARIES fusebench_reference)
-fusebench_test(bench_test SOURCES judge_test.cpp session_test.cpp LIBRARIES fusebench_bench)
+fusebench_test(bench_test SOURCES judge_test.cpp session_test.cpp waker_test.cpp LIBRARIES fusebench_bench)
 fusebench_test(property_test SOURCES property_test.cpp LIBRARIES fusebench_bench)
 fusebench_python_test(cli_test)
 add_subdirectory(fuzz)

@@ -64,7 +64,7 @@ class TokenTimer {
     }
   }
 
-  Results run() {
+  Results run(Waker& waker) {
     std::vector<Level> levels = {{"unfused", "", 0}, {"upstream", "", 1}, {"deeper", "", 2}};
     std::erase_if(levels, [&](const Level& level) {
       return std::ranges::any_of(layers_, [&](const Layers& layers) { return !chain_at(layers, level.depth); });
@@ -82,6 +82,7 @@ class TokenTimer {
     }
     if (!results_.rows.empty())
       return {.context = {}, .rows = results_.rows, .model_view = {}, .benchmarks = {}};  // a wrong token gets no time
+    waker.wake();
     take_samples(series_, settings_.timing, results_);
     for (size_t index = 0; index < series_.size(); ++index) set_figures(index);
     return results_;
@@ -229,7 +230,7 @@ Task model_view_task(Session& session, const Model& model, const DeviceInfo& dev
   };
   const auto run = [&, trouble](const Watchdog& watchdog, const Crashes&) {
     try {
-      return TokenTimer(session, model, device, view, watchdog).run();
+      return TokenTimer(session, model, device, view, watchdog).run(session.waker(device));
     } catch (const Refusal& refusal) {
       return trouble(Status::unsupported, refusal.what());
     }

@@ -77,6 +77,11 @@ DeviceLink& Session::link(const DeviceInfo& device) {
   return *link;
 }
 
+Waker& Session::waker(const DeviceInfo& device) {
+  const DeviceLink& opened = link(device);
+  return wakers_.try_emplace(&opened, opened.backend()).first->second;
+}
+
 Task Session::task(const Job& job, const DeviceInfo& device) {
   const auto abandon = [this, &job, &device](const std::string& reason) {
     Results results;
@@ -114,7 +119,7 @@ Results Session::run(const Job& job, const DeviceInfo& device, const Watchdog& w
   try {
     if (!contenders.empty())
       time_case(
-          opened, *checker_, contenders, settings_.timing,
+          opened, waker(device), *checker_, contenders, settings_.timing,
           [&](const std::string& variant) { watchdog.running(variant); }, results);
   } catch (const Refusal& refusal) {
     for (Contender& contender : contenders) {

@@ -17,6 +17,7 @@ class Session {
 
   const RunSettings& settings() const { return settings_; }
   DeviceLink& link(const DeviceInfo& device);
+  Waker& waker(const DeviceInfo& device);
 
   /// One job on one device. In a listing, `pass` means supported.
   Task task(const Job& job, const DeviceInfo& device);
@@ -31,6 +32,7 @@ class Session {
 
   const RunSettings& settings_;
   std::map<std::pair<std::string, int>, std::unique_ptr<DeviceLink>> links_;
+  std::map<const DeviceLink*, Waker> wakers_;
   const Job* current_ = nullptr;
   std::optional<Checker> checker_;
 };

@@ -64,7 +64,8 @@ class CaseTimer {
     sets_.emplace(link, checker, *memory_, 0, set_bytes, count);
   }
 
-  void run(Results& results) {
+  void run(Waker& waker, Results& results) {
+    waker.wake();
     decide_pdl();
     for (const Mode mode : settings_.modes) {
       for (const Cache cache : caches_) {
@@ -76,6 +77,7 @@ class CaseTimer {
         add_floor(mode, cache, "floor", floor_.steps());
       }
     }
+    waker.wake();
     take_samples(series_, settings_, results);
     for (const Mode mode : settings_.modes) {
       for (const Cache cache : caches_) add_rows(mode, cache, results);
@@ -248,10 +250,10 @@ bool choose_pdl(DeviceLink& link, Program program, Memory& memory, const TimingS
   return best_time(true) < kPdlMargin * best_time(false);
 }
 
-void time_case(DeviceLink& link, Checker& checker, const std::vector<Contender>& contenders,
+void time_case(DeviceLink& link, Waker& waker, Checker& checker, const std::vector<Contender>& contenders,
                const TimingSettings& settings, const Announce& announce, Results& results) {
   announce("");
-  CaseTimer(link, checker, contenders, settings, announce).run(results);
+  CaseTimer(link, checker, contenders, settings, announce).run(waker, results);
 }
 
 }  // namespace fusebench

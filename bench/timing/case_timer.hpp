@@ -5,6 +5,7 @@
 #include "bench/check/checker.hpp"
 #include "bench/results/results.hpp"
 #include "bench/timing/settings.hpp"
+#include "bench/timing/waker.hpp"
 
 namespace fusebench {
 
@@ -28,7 +29,7 @@ std::vector<Cache> caches_for(const DeviceInfo& device, const TimingSettings& se
 bool choose_pdl(DeviceLink& link, Program program, Memory& memory, const TimingSettings& settings);
 
 /// Times the contenders beside the device's floors, and adds a row for each mode and cache state.
-void time_case(DeviceLink& link, Checker& checker, const std::vector<Contender>& contenders,
+void time_case(DeviceLink& link, Waker& waker, Checker& checker, const std::vector<Contender>& contenders,
                const TimingSettings& settings, const Announce& announce, Results& results);
 
 }  // namespace fusebench

@@ -100,6 +100,17 @@ void sudden_forgetting(const Params& params, Random random, Tensors& inputs) {
   fill(x, [&](int64_t index) { return token_of(x, index) % 37 == 3 ? 0 : x.value(index); });
 }
 
+/// Decays of every size down to underflow, and few new terms to hide what is left of the old ones.
+void mixed_decays(const Params&, Random random, Tensors& inputs) {
+  fill_with(inputs["A"], -1);
+  const HostTensor& dt = inputs["dt"];
+  set_dt(inputs, [&](int64_t index) { return random.uniform(index, 0, token_of(dt, index) % 7 == 6 ? 90 : 8); });
+  HostTensor& x = inputs["x"];
+  fill(x, [&](int64_t index) { return token_of(x, index) % 7 == 1 ? x.value(index) : 0; });
+}
+
+void growth(const Params&, Random random, Tensors& inputs) { fill_uniform(inputs["A"], random, 1, 8); }
+
 /// A value left over from a neighbouring token is wrong by orders of magnitude.
 void lurching_b_and_c(const Params&, Random random, Tensors& inputs) {
   for (const char* name : {"B", "C"}) {
@@ -144,6 +155,8 @@ void add_numerical_cases(EdgeCases& edge) {
   edge.add("chunk_boundary", {{"n_tokens", 513}}, impulse);
   for (const int64_t tokens : {300, 2049}) edge.add("decay_start", {{"n_tokens", tokens}}, slow_decay);
   edge.add("strong_decay", {{"n_tokens", 150}}, sudden_forgetting);
+  edge.add("mixed_decays", {{"n_tokens", 300}, {"n_head", 4}}, mixed_decays);
+  edge.add("growing_state", {{"n_tokens", 70}}, growth);
   edge.add("later_nan", {{"n_tokens", 70}}, later_nans);
   edge.add("missing_barrier", {{"n_tokens", 70}}, lurching_b_and_c, 100);
 }

@@ -31,6 +31,11 @@ double fourfold(int64_t column, int64_t) { return static_cast<double>(column >> 
 double signed_zeros(int64_t column, int64_t) { return column % 2 ? 0.0 : -0.0; }
 double descending_negatives(int64_t column, int64_t) { return -1 - static_cast<double>(column); }
 
+/// The large scores all fall to the same few threads, whatever power of two there are of them.
+double periodic(int64_t column, int64_t) {
+  return static_cast<double>(column % 4096 < 200 ? 1000000 + column : column % 4099);
+}
+
 double three_finite(int64_t column, int64_t) {
   constexpr std::array<double, 3> kDead = {NAN, -NAN, -INFINITY};
   return column < 3 ? static_cast<double>(column - 1) * 3e38 : kDead[column % kDead.size()];
@@ -52,6 +57,8 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
   for (const int64_t cells : {32768, 100001}) {
     edge.add("full_radix_bin", {{"n_kv", cells}, {"k", 2048}}, scores(adjacent_floats, Order::shuffled));
   }
+  for (const int64_t cells : {32768, 131072})
+    edge.add("periodic_scores", {{"n_kv", cells}, {"k", 512}}, scores(periodic, Order::kept));
   edge.add("nan_outranks", {{"k", 16}}, scores(three_finite, Order::shuffled));
   edge.add("unstable_ties", {{"n_kv", 8192}, {"k", 2051}}, scores(fourfold, Order::shuffled), 20);
   edge.add("signed_zero", {{"k", 101}}, scores(signed_zeros, Order::kept));

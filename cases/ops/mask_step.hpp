@@ -40,4 +40,13 @@ inline int64_t packs_per_block(const View& out, int64_t wanted_blocks, int64_t l
   return round_up(ceil_div(packs_per_row(out), parts), least);
 }
 
+constexpr int kManyThreads = 1024;
+constexpr int kFewThreads = 512;
+
+/// Of a block that selects. A short row is mostly barriers, which cost less with few threads, and hide behind a second
+/// block's work. But the shortlist is only short while the threads' groups, four each, are at least 2k.
+inline int64_t selection_threads(int64_t choices, int64_t k) {
+  return choices > int64_t{16} * kFewThreads || k > int64_t{2} * kFewThreads ? kManyThreads : kFewThreads;
+}
+
 }  // namespace fusebench

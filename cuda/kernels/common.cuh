@@ -67,6 +67,24 @@ __device__ inline void release_next_kernel() {
 #endif
 }
 
+/// Both, for a short kernel. Releasing before the wait lets several grids queue up, which hides the most latency. But
+/// unless grids are small, they then pile onto the same SMs.
+__device__ inline void release_next_and_wait() {
+  constexpr int kMostEarlyBlocks = 32;
+  const bool is_small = gridDim.x <= kMostEarlyBlocks;
+  if (is_small) release_next_kernel();
+  wait_for_previous_kernel();
+  if (!is_small) release_next_kernel();
+}
+
+/// Holds an address in shared memory in a register. Otherwise it is read anew from a slow special register at each use.
+template <class T>
+__device__ T* pinned(T* shared) {
+  auto address = static_cast<uint32_t>(__cvta_generic_to_shared(shared));
+  asm volatile("" : "+r"(address));
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
 /// `Width` values that move in one access.
 template <class T, int Width>
 struct alignas(sizeof(T) * Width) Pack {
@@ -79,6 +97,12 @@ struct alignas(sizeof(T) * Width) Pack {
 template <int Width, class T>
 __device__ Pack<T, Width> load_pack(const T* address) {
   return *reinterpret_cast<const Pack<T, Width>*>(address);
+}
+
+/// For data that the model has no more use for: the L2 drops it first, and keeps what the next kernel will read.
+__device__ inline Pack<float, 4> load_last_use(const float* address) {
+  const float4 v = __ldcs(reinterpret_cast<const float4*>(address));
+  return {v.x, v.y, v.z, v.w};
 }
 
 template <class T, int Width>

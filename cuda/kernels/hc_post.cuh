@@ -62,7 +62,7 @@ __device__ Pack<float, Width> post_any_stream(const PostArgs& args, uint32_t tok
 }
 
 /// `Count` of a model's four streams, from `first` on. Every load is issued before any is used.
-template <int Count, bool Comb>
+template <int Count, bool Comb, bool DropResidual = false>
 __device__ void post_model_streams(const PostArgs& args, uint32_t token, uint32_t first, uint32_t column,
                                    Pack<float, 4> (&out)[Count]) {
   constexpr int kSources = Comb ? kModelStreams : Count;
@@ -70,7 +70,10 @@ __device__ void post_model_streams(const PostArgs& args, uint32_t token, uint32_
   Pack<float, 4> residual[kSources];
   float gate[Count];
 #pragma unroll
-  for (int s = 0; s < kSources; ++s) residual[s] = load_pack<4>(args.residual.at(token, Comb ? s : first + s) + column);
+  for (int s = 0; s < kSources; ++s) {
+    const float* source = args.residual.at(token, Comb ? s : first + s) + column;
+    residual[s] = DropResidual ? load_last_use(source) : load_pack<4>(source);
+  }
 #pragma unroll
   for (int d = 0; d < Count; ++d) gate[d] = args.gate(token, first + d);
 

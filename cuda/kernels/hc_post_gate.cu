@@ -10,6 +10,8 @@ namespace fusebench::cuda {
 namespace {
 
 constexpr int kThreads = 128;
+constexpr int kLongRunThreads = 256;
+constexpr int kThreadsToFillSm = 512;
 constexpr int kSimpleThreads = 256;
 
 struct Args {
@@ -18,7 +20,7 @@ struct Args {
   uint32_t n_threads;
 };
 
-template <int Count, bool Comb>
+template <int Count, bool Comb, bool DropResidual = false>
 __global__ void post_model(Args args) {
   constexpr int kParts = kModelStreams / Count;
   const uint32_t thread = blockIdx.x * blockDim.x + threadIdx.x;
@@ -26,12 +28,11 @@ __global__ void post_model(Args args) {
   const uint32_t column = thread % args.packs_per_row * 4;
   const uint32_t token = row / kParts;
   const uint32_t first = row % kParts * Count;
-  release_next_kernel();
-  wait_for_previous_kernel();
+  release_next_and_wait();
   if (thread >= args.n_threads) return;
 
   Pack<float, 4> out[Count];
-  post_model_streams<Count, Comb>(args.post, token, first, column, out);
+  post_model_streams<Count, Comb, DropResidual>(args.post, token, first, column, out);
 #pragma unroll
   for (int d = 0; d < Count; ++d) store_pack(args.post.out.at(token, first + d) + column, out[d]);
 }
@@ -44,8 +45,7 @@ __global__ void post_any(Args args) {
   const uint32_t column = thread % args.packs_per_row * Width;
   const uint32_t token = row / args.post.n_streams;
   const uint32_t stream = row % args.post.n_streams;
-  release_next_kernel();
-  wait_for_previous_kernel();
+  release_next_and_wait();
   if (thread >= args.n_threads) return;
   store_pack(args.post.out.at(token, stream, column), post_any_stream<Width>(args.post, token, stream, column));
 }
@@ -66,9 +66,18 @@ void plan_hc_post(const Step& step, Plan& plan) {
   if (step["out"].shape[1] != kModelStreams) return launch(step, plan, post_any<4>, 4, 1, kThreads);
 
   const bool comb = step.has("comb");
-  const bool fills_gpu = step["x"].elements() / 4 >= plan.gpu.multiprocessors * kThreads;
-  if (fills_gpu) return launch(step, plan, comb ? post_model<4, true> : post_model<4, false>, 4, 4, kThreads);
-  launch(step, plan, comb ? post_model<1, true> : post_model<1, false>, 4, 1, kThreads);
+  const int64_t out_bytes = step["out"].bytes();
+  // A thread for each stream also wins, narrowly, where nothing stays in the L2, unless it must reread the residual.
+  if (step["x"].elements() / 4 < plan.gpu.multiprocessors * kThreadsToFillSm ||
+      (!comb && out_bytes > plan.gpu.l2_bytes)) {
+    const int threads = out_bytes > plan.gpu.l2_bytes ? kLongRunThreads : kThreads;
+    return launch(step, plan, comb ? post_model<1, true> : post_model<1, false>, 4, 1, threads);
+  }
+  // Where the L2 can hold the output but not the residual too, the hint is worth an eighth. Elsewhere it costs 2%.
+  if (out_bytes > plan.gpu.l2_bytes / 4 && out_bytes <= plan.gpu.l2_bytes) {
+    return launch(step, plan, comb ? post_model<4, true, true> : post_model<4, false, true>, 4, 4, kThreads);
+  }
+  launch(step, plan, comb ? post_model<4, true> : post_model<4, false>, 4, 4, kThreads);
 }
 
 }  // namespace fusebench::cuda

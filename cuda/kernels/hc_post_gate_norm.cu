@@ -73,8 +73,7 @@ __global__ void __launch_bounds__(kMaxThreads) post_norm_model(FusedArgs args) {
   const uint32_t token = blockIdx.x / kParts;
   const uint32_t first = blockIdx.x % kParts * Count;
   const auto column_of = [](int held) { return (held * blockDim.x + threadIdx.x) * 4; };
-  release_next_kernel();
-  wait_for_previous_kernel();
+  release_next_and_wait();
 
   Pack<float, 4> out[kHeld][Count];
   Pack<float, 4> gamma[kHeld];  // fetched early only for a lone stream, where latency matters and registers are free
@@ -111,8 +110,7 @@ template <int Width, class Row, class FirstRead>
 __device__ void norm_long_row(const NormArgs& norm, const Row& row, const FirstRead& first_read) {
   const uint32_t token = blockIdx.x / norm.n_streams;
   const uint32_t stream = blockIdx.x % norm.n_streams;
-  release_next_kernel();
-  wait_for_previous_kernel();
+  release_next_and_wait();
   float scale[1] = {};
   for (uint32_t column = threadIdx.x * Width; column < norm.n_embd; column += blockDim.x * Width) {
     scale[0] += sum_of_squares(first_read(token, stream, column));

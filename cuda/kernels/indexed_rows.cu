@@ -35,8 +35,7 @@ __global__ void move_rows(Args<Bits> args) {
   const uint32_t seq = row / args.n_tokens / args.n_head;
   const uint32_t head = row / args.n_tokens % args.n_head;
   const uint32_t token = row % args.n_tokens;
-  release_next_kernel();
-  wait_for_previous_kernel();
+  release_next_and_wait();
   if (element >= args.elements) return;
   const uint32_t indexed = args.index(seq, head, token, column / args.width) * args.width + column % args.width;
   args.dst(seq, head, token, Gather ? column : indexed) = args.src(seq, head, token, Gather ? indexed : column);
@@ -45,8 +44,7 @@ __global__ void move_rows(Args<Bits> args) {
 __global__ void __launch_bounds__(kSumThreads) cumsum(SumArgs args) {
   using Scan = cub::BlockScan<float, kSumThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage shared;
-  release_next_kernel();
-  wait_for_previous_kernel();
+  release_next_and_wait();
   float carried = 0;
   for (uint32_t round = 0; round < args.count; round += kSumThreads * kSumItems) {
     const uint32_t first = round + threadIdx.x * kSumItems;

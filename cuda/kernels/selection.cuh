@@ -1,36 +1,26 @@
-// One block finds the k largest scores of a row, exactly, by radix selection.
+// One block finds the k largest scores of a row, exactly.
 //
-// Each score becomes a 64-bit key: its rank above, its inverted index below. Keys are then all distinct, and ties go
-// to the lowest index with no further rule. Each pass counts the keys' next digit and narrows the range that holds the
-// k-th. Once the keys at or above that range fit a shortlist in shared memory, the passes continue there. The counts
-// say so beforehand, so the list cannot overflow: crowded scores only cost more passes over the row. Ordinary scores
-// take two, and those passes bound the time.
+// It narrows a range that holds the k-th key: each pass counts the keys' next digit, and moves to the k-th key's bin.
+// To spare the row that work, a first reading only finds the maxima of four groups of scores a thread. The k-th of
+// those cannot be above the k-th score, and is usually just below it. A second reading shortlists the scores that
+// reach it, and the passes run on the shortlist. If crowded scores are too many for the list, passes run on the row
+// until they fit. So the worst scores only cost time, and ordinary ones cost a few instructions each.
 #pragma once
 
 #include <bit>
-#include <cub/block/block_scan.cuh>
 
-#include "cuda/kernels/common.cuh"
+#include "cuda/kernels/block_reduce.cuh"
+#include "cuda/kernels/score_row.cuh"
 
 namespace fusebench::cuda {
 
-/// Room for k = 2048 and the keys that share its digit, within 48 KiB beside the histogram and a tile.
-constexpr uint32_t kShortlistSize = 2816;
-constexpr int kBinsPerThread = 4;
-
-/// Orders scores as unsigned integers, with NaN lowest and −0 equal to +0.
-__device__ inline uint32_t rank_of(float score) {
-  const uint32_t bits = __float_as_uint(score + 0.0F);
-  return isnan(score) ? 0 : bits ^ (static_cast<uint32_t>(static_cast<int32_t>(bits) >> 31) | 0x80000000U);
-}
-
-constexpr uint32_t kRankOfMinusInfinity = 0x007fffff;
+/// The bins of a pass, the groups of the first reading and the places in the shortlist: of each, so many a thread.
+constexpr int kPerThread = 4;
 
 template <int Threads>
 class Selection {
-  static constexpr int kBins = kBinsPerThread * Threads;
+  static constexpr int kBins = kPerThread * Threads;
   static constexpr int kDigitBits = std::countr_zero(unsigned{kBins});
-  using Scan = cub::BlockScan<uint32_t, Threads, cub::BLOCK_SCAN_WARP_SCANS>;
 
   /// The k-th key lies in [low, low + 2^open_bits), with `inside` keys in all; `above` keys lie higher.
   struct Range {
@@ -40,107 +30,127 @@ class Selection {
 
  public:
   struct Shared {
-    Pack<uint32_t, kBinsPerThread> histogram[Threads];
-    uint64_t shortlist[kShortlistSize];
-    typename Scan::TempStorage scan;
+    Pack<uint32_t, kPerThread> histogram[Threads];
+    uint32_t shortlist[kBins];  // of indices
+    uint2 extremes[kWarp];
+    uint32_t warp_totals[kWarp];
     Range range;
     uint32_t listed;
   };
 
-  /// The whole block must call it. k must not exceed `count`.
-  __device__ Selection(Shared& shared, const float* scores, uint32_t stride, uint32_t count, uint32_t k)
-      : shared_(shared), scores_(scores), stride_(stride), count_(count), k_(k), range_{0, 64, count, 0} {
-    if (threadIdx.x == 0) shared.listed = 0;
+  /// Touches no global memory, so it may come before the wait for the previous kernel. k must not exceed the row.
+  __device__ Selection(Shared& shared, ScoreRow row, uint32_t k) : shared_(shared), row_(row), k_(k) {
     shared.histogram[threadIdx.x] = {};
-    __syncthreads();
-    if (!is_settled() && !fits_shortlist()) {
-      // Every key takes part in the first pass, and only its rank matters.
-      scan_row([&](uint32_t rank, uint32_t) { atomicAdd(bin(rank >> (32 - kDigitBits)), 1); });
-      narrow();
+    if (threadIdx.x == 0) {
+      shared.listed = 0;
+      shared.range = {};
     }
+  }
+
+  /// The whole block must call it.
+  __device__ void select() {
+    shortlist_by_maxima();
     while (true) {
-      if (!has_shortlist_ && fits_shortlist()) make_shortlist();
-      if (is_settled()) return;
-      for_each_candidate([&](uint64_t key) { count_digit(key); });
+      if (!has_shortlist_ && range_.above + range_.inside <= kBins) shortlist_range();
+      if (range_.above + range_.inside == k_) return;
+      for_each_candidate(1U, [&](uint64_t key, uint32_t) { count_digit(key); });
       narrow();
     }
   }
 
   /// Shares out the picks: calls `visit(index, piece, is live)` for each of every pick's `pieces`.
-  template <class Visit>
-  __device__ void for_each_pick(uint32_t pieces, const Visit& visit) const {
-    const auto visit_key = [&](uint64_t key, uint32_t piece) {
+  template <class Pieces, class Visit>
+  __device__ void for_each_pick(const Pieces& pieces, const Visit& visit) const {
+    for_each_candidate(pieces, [&](uint64_t key, uint32_t piece) {
       visit(~static_cast<uint32_t>(key), piece, key >> 32 > kRankOfMinusInfinity);
-    };
-    if (!has_shortlist_) {
-      return for_each_candidate([&](uint64_t key) {
-        for (uint32_t piece = 0; piece < pieces; ++piece) visit_key(key, piece);
-      });
-    }
-    for (uint32_t item = threadIdx.x; item < shared_.listed * pieces; item += Threads) {
-      if (const uint64_t key = shared_.shortlist[item / pieces]; key >= range_.low) visit_key(key, item % pieces);
-    }
-  }
-
- private:
-  __device__ bool is_settled() const { return range_.above + range_.inside == k_; }
-  __device__ bool fits_shortlist() const { return range_.above + range_.inside <= kShortlistSize; }
-  __device__ uint32_t digit_shift() const { return range_.open_bits - min(range_.open_bits, kDigitBits); }
-
-  /// Bins run from the highest digit down, so that a prefix sum counts the keys above.
-  __device__ uint32_t* bin(uint32_t digit) const {
-    return reinterpret_cast<uint32_t*>(shared_.histogram) + (kBins - 1 - digit);
-  }
-
-  /// Calls `visit(rank, index)` for every score.
-  template <class Visit>
-  __device__ void scan_row(const Visit& visit) const {
-    constexpr int kInFlight = 4;
-    // Scores before the first 16-byte boundary, and after the last, are read singly.
-    const uint32_t lead =
-        stride_ == 1 ? min(count_, static_cast<uint32_t>(-reinterpret_cast<uintptr_t>(scores_) % 16 / 4)) : count_;
-    const uint32_t packs = (count_ - lead) / 4;
-    for (uint32_t first = threadIdx.x; first < packs; first += kInFlight * Threads) {
-      Pack<float, 4> held[kInFlight];
-#pragma unroll
-      for (int j = 0; j < kInFlight; ++j)
-        held[j] = load_pack<4>(scores_ + lead + 4 * min(first + j * Threads, packs - 1));
-#pragma unroll
-      for (int j = 0; j < kInFlight; ++j) {
-        if (first + j * Threads >= packs) break;
-#pragma unroll
-        for (int i = 0; i < 4; ++i) visit(rank_of(held[j][i]), lead + 4 * (first + j * Threads) + i);
-      }
-    }
-    for (uint32_t single = threadIdx.x; single < count_ - 4 * packs; single += Threads) {
-      const uint32_t index = single < lead ? single : single + 4 * packs;
-      visit(rank_of(scores_[uint64_t{index} * stride_]), index);
-    }
-  }
-
-  /// Calls `visit(key)` for every key at or above the range.
-  template <class Visit>
-  __device__ void for_each_candidate(const Visit& visit) const {
-    if (has_shortlist_) {
-      for (uint32_t j = threadIdx.x; j < shared_.listed; j += Threads) {
-        if (shared_.shortlist[j] >= range_.low) visit(shared_.shortlist[j]);
-      }
-      return;
-    }
-    scan_row([&](uint32_t rank, uint32_t index) {
-      if (const uint64_t key = uint64_t{rank} << 32 | ~index; key >= range_.low) visit(key);
     });
   }
 
-  __device__ void count_digit(uint64_t key) const {
-    const uint64_t digit = (key - range_.low) >> digit_shift();
-    if (digit < uint64_t{1} << (range_.open_bits - digit_shift())) atomicAdd(bin(digit), 1);
+ private:
+  __device__ static Range range_between(uint32_t low_rank, uint32_t high_rank, uint32_t inside) {
+    return {uint64_t{low_rank} << 32, 64U - __clz(high_rank - low_rank), inside, 0};
   }
 
-  __device__ void make_shortlist() {
-    for_each_candidate([&](uint64_t key) { shared_.shortlist[atomicAdd(&shared_.listed, 1)] = key; });
+  __device__ uint32_t digit_shift() const { return range_.open_bits - min(range_.open_bits, kDigitBits); }
+
+  /// Sets the range, and fills the shortlist if it can.
+  __device__ void shortlist_by_maxima() {
+    float maxima[kPerThread] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
+    row_.for_each_batch<Threads>([&](const auto& batch, uint32_t) {
+#pragma unroll
+      for (int place = 0; place < ScoreRow::kBatch; ++place) maxima[place % 4] = fmaxf(maxima[place % 4], batch[place]);
+    });
+    // Groups with no live score stay out of the range, or its bins would be too coarse.
+    uint2 extremes = {};
+#pragma unroll
+    for (const float maximum : maxima) {
+      if (maximum > -INFINITY) extremes = {max(extremes.x, ~rank_of(maximum)), max(extremes.y, rank_of(maximum))};
+    }
+    extremes = block_max<Threads>(extremes, shared_.extremes);
+    range_ = range_between(~extremes.x, extremes.y, 0);
+#pragma unroll
+    for (const float maximum : maxima) {
+      if (maximum > -INFINITY) count_digit(uint64_t{rank_of(maximum)} << 32);
+    }
+    narrow();
+
+    const uint32_t threshold = range_.low >> 32;
+    if (threshold == 0) {  // fewer than k groups have a live score
+      range_ = range_between(0, ~0U, row_.count);
+      return;
+    }
+    shortlist_from(score_of(threshold));
+    range_ = range_between(threshold, extremes.y, shared_.listed);
+    has_shortlist_ = range_.inside <= kBins;
+  }
+
+  /// Counts every score from `threshold` up, and lists as many as fit.
+  __device__ void shortlist_from(float threshold) const {
+    row_.for_each_batch<Threads>([&](const auto& batch, uint32_t first) {
+      uint32_t places = 0;
+#pragma unroll
+      for (int place = 0; place < ScoreRow::kBatch; ++place) places |= (batch[place] >= threshold) << place;
+      if (places == 0) return;
+      for (uint32_t slot = atomicAdd(&shared_.listed, __popc(places)); places && slot < kBins; places &= places - 1) {
+        shared_.shortlist[slot++] = ScoreRow::index_in<Threads>(first, __ffs(places) - 1);
+      }
+    });
+    __syncthreads();
+  }
+
+  /// Lists the keys in and above the range, which must fit.
+  __device__ void shortlist_range() {
+    if (threadIdx.x == 0) shared_.listed = 0;
+    __syncthreads();
+    for_each_candidate(1U, [&](uint64_t key, uint32_t) { shared_.shortlist[atomicAdd(&shared_.listed, 1)] = ~key; });
     __syncthreads();
     has_shortlist_ = true;
+  }
+
+  /// Calls `visit(key, piece)` for each of the `pieces` of every key in or above the range.
+  template <class Pieces, class Visit>
+  __device__ void for_each_candidate(const Pieces& pieces, const Visit& visit) const {
+    if (has_shortlist_) {
+#pragma unroll 1
+      for (uint32_t item = threadIdx.x; item / pieces < shared_.listed; item += Threads) {
+        if (const uint64_t key = row_.key(shared_.shortlist[item / pieces]); key >= range_.low)
+          visit(key, item % pieces);
+      }
+      return;
+    }
+#pragma unroll 1
+    for (uint32_t index = threadIdx.x; index < row_.count; index += Threads) {
+      const uint64_t key = row_.key(index);
+#pragma unroll 1
+      for (uint32_t piece = 0; piece / pieces == 0 && key >= range_.low; ++piece) visit(key, piece);
+    }
+  }
+
+  /// Bins run from the highest digit down, so that a prefix sum counts the keys above.
+  __device__ void count_digit(uint64_t key) const {
+    const uint64_t digit = (key - range_.low) >> digit_shift();
+    auto* const bins = reinterpret_cast<uint32_t*>(shared_.histogram);
+    if (digit < 1U << (range_.open_bits - digit_shift())) atomicAdd(&bins[kBins - 1 - digit], 1);
   }
 
   /// Moves to the bin that holds the k-th key, and leaves the histogram clear.
@@ -148,22 +158,22 @@ class Selection {
     __syncthreads();
     const auto counts = shared_.histogram[threadIdx.x];
     shared_.histogram[threadIdx.x] = {};
-    uint32_t above = counts[0] + counts[1] + counts[2] + counts[3];
-    Scan(shared_.scan).ExclusiveSum(above, above);
-    above += range_.above;
+    const uint32_t total = counts[0] + counts[1] + counts[2] + counts[3];
+    uint32_t above = range_.above + sum_before(total, shared_.warp_totals);
+    if (above < k_ && above + total >= k_) {
 #pragma unroll
-    for (int i = 0; i < kBinsPerThread; above += counts[i++]) {
-      if (above >= k_ || above + counts[i] < k_) continue;
-      const uint64_t digit = kBins - 1 - (threadIdx.x * kBinsPerThread + i);
-      shared_.range = {range_.low + (digit << digit_shift()), digit_shift(), counts[i], above};
+      for (int i = 0; i < kPerThread; above += counts[i++]) {
+        const uint64_t digit = kBins - 1 - (threadIdx.x * kPerThread + i);
+        if (above < k_) shared_.range = {range_.low + (digit << digit_shift()), digit_shift(), counts[i], above};
+      }
     }
     __syncthreads();
     range_ = shared_.range;
   }
 
   Shared& shared_;
-  const float* scores_;
-  uint32_t stride_, count_, k_;
+  ScoreRow row_;
+  uint32_t k_;
   Range range_;
   bool has_shortlist_ = false;
 };

@@ -6,7 +6,7 @@ namespace fusebench::cuda {
 namespace {
 
 /// Below this, walking the tokens is faster than one padded chunk.
-constexpr int64_t kFewestChunkedTokens = 7;
+constexpr int64_t kFewestChunkedTokens = 6;
 
 void plan_token_by_token(const Step& step, Plan& plan) {
   if (!try_ssm_scan_decode(step, plan)) plan_ssm_scan_simple(step, plan);

@@ -89,19 +89,11 @@ __device__ void run_state_warp(const ScanArgs& args, const Job& job, Desk<Shape>
                 [](const auto& pack, float* address) { store_pack(address, pack); });
 }
 
-/// The empty asm pins the address in a register. Otherwise it is read anew from a slow special register at each use.
-template <class T>
-__device__ T* dynamic_shared() {
-  extern __shared__ Pack<float, 4> memory[];
-  auto address = static_cast<uint32_t>(__cvta_generic_to_shared(memory));
-  asm volatile("" : "+r"(address));
-  return static_cast<T*>(__cvta_shared_to_generic(address));
-}
-
 /// It never releases the next kernel early: under dependent launch that stacks two of its blocks on each idle SM.
 template <class Shape>
 __global__ void __launch_bounds__(Shape::kThreads, Shape::kBlocksPerSm) scan_chunked(ScanArgs args) {
-  Desk<Shape>* const desks = dynamic_shared<Desk<Shape>>();
+  extern __shared__ Pack<float, 4> memory[];
+  auto* const desks = reinterpret_cast<Desk<Shape>*>(pinned(memory));
   const uint32_t blocks_per_head = (args.head_dim + Shape::kChannels - 1) / Shape::kChannels;
   const Job job = {.seq = blockIdx.x / blocks_per_head / args.n_head,
                    .head = blockIdx.x / blocks_per_head % args.n_head,
@@ -137,8 +129,10 @@ bool try_ssm_scan_chunked(const Step& step, Plan& plan) {
 
   // Narrow blocks repeat C·Bᵀ, which pays only while it puts idle SMs to work.
   const bool narrow = sizes.n_seqs * sizes.n_head * ceil_div(sizes.head_dim, 32) <= plan.gpu.multiprocessors;
+  // Room for a second block on an SM costs registers, and a quarter of the speed where there is no second.
+  const bool crowded = sizes.n_seqs * sizes.n_head * ceil_div(sizes.head_dim, 64) > plan.gpu.multiprocessors;
   switch (sizes.d_state) {
-    case 64: return try_launch<Shape<64, 4, 64, 2>>(step, plan);
+    case 64: return crowded ? try_launch<Shape<64, 4, 64, 2>>(step, plan) : try_launch<Shape<64, 4, 64, 1>>(step, plan);
     case 96: return try_launch<Shape<96, 4, 96, 1>>(step, plan);
     case 128:
       return narrow ? try_launch<Shape<128, 2, 64, 1>>(step, plan) : try_launch<Shape<128, 4, 64, 1>>(step, plan);

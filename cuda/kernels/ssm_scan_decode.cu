@@ -4,8 +4,7 @@
 // of four states in every one of them. All loads go out before the first is used, and each token's inputs are fetched
 // during the token before. One sequence is bound by the latency of two dependent loads (ids, then the state) and a
 // store; many are bound by the bytes. Any number of tokens works, which serves GPUs that lack the chunked kernel.
-#include <bit>
-
+#include "cuda/kernels/divisor.cuh"
 #include "cuda/kernels/ssm_scan.cuh"
 
 namespace fusebench::cuda {
@@ -13,35 +12,9 @@ namespace {
 
 constexpr int kThreads = 256;
 
-/// Division by a number that the host knows, for dividends under 2^31. Three true divisions would be a twentieth of a
-/// lone token's time.
-class Divisor {
- public:
-  explicit Divisor(uint32_t value)
-      : value_(value),
-        shift_(std::bit_width(value - 1)),
-        multiplier_((((uint64_t{1} << shift_) - value) << 32) / value + 1) {}
-
-  __device__ uint32_t quotient(uint32_t n) const { return (__umulhi(n, multiplier_) + n) >> shift_; }
-  __device__ uint32_t remainder(uint32_t n) const { return n - quotient(n) * value_; }
-
- private:
-  uint32_t value_, shift_, multiplier_;
-};
-
 struct DecodeArgs : ScanArgs {
   Divisor teams_per_head, heads, group_heads;
 };
-
-/// The state is touched once a token, so the cache may drop it first and keep the small inputs.
-__device__ Pack<float, 4> load_streaming(const float* address) {
-  const float4 v = __ldcs(reinterpret_cast<const float4*>(address));
-  return {v.x, v.y, v.z, v.w};
-}
-
-__device__ void store_streaming(float* address, Pack<float, 4> v) {
-  __stcs(reinterpret_cast<float4*>(address), {v[0], v[1], v[2], v[3]});
-}
 
 template <int Packs, int Rows>
 struct Token {
@@ -77,10 +50,10 @@ __global__ void __launch_bounds__(kThreads) scan_decode(DecodeArgs args) {
   constexpr int kStates = kSpan * Packs;
   const uint32_t lane = threadIdx.x % Lanes;
   const uint32_t team = blockIdx.x * (kThreads / Lanes) + threadIdx.x / Lanes;
-  const uint32_t channel = args.teams_per_head.remainder(team) * Rows;
-  const uint32_t head = args.heads.remainder(args.teams_per_head.quotient(team));
-  const uint32_t seq = args.heads.quotient(args.teams_per_head.quotient(team));
-  const uint32_t group = args.group_heads.quotient(head);
+  const uint32_t channel = team % args.teams_per_head * Rows;
+  const uint32_t head = team / args.teams_per_head % args.heads;
+  const uint32_t seq = team / args.teams_per_head / args.heads;
+  const uint32_t group = head / args.group_heads;
   const uint32_t in_head = channel * kStates + 4 * lane;
   if (seq >= args.n_seqs) return;
 
@@ -116,7 +89,7 @@ __global__ void __launch_bounds__(kThreads) scan_decode(DecodeArgs args) {
   Pack<float, 4> state[Rows][Packs];
 #pragma unroll
   for (int i = 0; i < Rows * Packs; ++i)
-    state[i / Packs][i % Packs] = load_streaming(args.state.at(slot, head) + in_head + i * kSpan);
+    state[i / Packs][i % Packs] = load_last_use(args.state.at(slot, head) + in_head + i * kSpan);
 
   uint32_t age = OneToken ? 0 : args.n_tokens - 1;
 #pragma unroll 1
@@ -140,7 +113,7 @@ __global__ void __launch_bounds__(kThreads) scan_decode(DecodeArgs args) {
     if (OneToken || age < args.snapshots) {
       float* const out = args.state_out.at(age, seq, head) + in_head;
 #pragma unroll
-      for (int i = 0; i < Rows * Packs; ++i) store_streaming(out + i * kSpan, state[i / Packs][i % Packs]);
+      for (int i = 0; i < Rows * Packs; ++i) store_pack(out + i * kSpan, state[i / Packs][i % Packs]);
     }
 
     float own_x = token.x[0];
@@ -181,11 +154,14 @@ bool try_ssm_scan_decode(const Step& step, Plan& plan) {
   const ScanSizes sizes(step);
   if (!has_regular_layout(step)) return false;
   if (sizes.mamba1) return sizes.d_state == 16 && try_launch<4, 1, 1, true>(step, plan);
-  // Four packs a lane keep the memory bus full. More would leave SMs idle when there is one sequence.
+  // Four packs a lane keep the memory bus full. A lone sequence is quicker with two, on twice the threads.
+  constexpr int64_t kResidentThreads = 2048;
+  const bool lone =
+      sizes.n_seqs * sizes.n_head * sizes.head_dim * sizes.d_state / 4 <= plan.gpu.multiprocessors * kResidentThreads;
   switch (sizes.d_state) {
-    case 64: return try_launch<16, 1, 4>(step, plan);
+    case 64: return lone ? try_launch<16, 1, 2>(step, plan) : try_launch<16, 1, 4>(step, plan);
     case 96: return try_launch<8, 3, 2>(step, plan);
-    case 128: return try_launch<32, 1, 4>(step, plan);
+    case 128: return lone ? try_launch<32, 1, 2>(step, plan) : try_launch<32, 1, 4>(step, plan);
     case 256: return try_launch<32, 2, 2>(step, plan);
     default: return false;
   }

@@ -8,7 +8,8 @@ namespace {
 
 /// The stream count that models use, and the only one for which a thread takes them all.
 constexpr int64_t kModelStreams = 4;
-constexpr int64_t kThreads = 128;
+constexpr int64_t kThreads = 256;
+constexpr int64_t kThreadsToFillMultiprocessor = 512;
 /// Packs of a row that a thread of the norm holds: enough for 8192 columns, and few enough for four streams.
 constexpr int64_t kHeld = 2;
 
@@ -42,13 +43,14 @@ int64_t threads_for(int64_t packs, const Gpu& gpu) {
 }  // namespace
 
 Dispatches plan_hc_post_gate_simple(const Step& step, const Gpu& gpu) {
-  return {post(step, 1, 1, std::min<int64_t>(256, gpu.max_threads))};
+  return {post(step, 1, 1, std::min(kThreads, gpu.max_threads))};
 }
 
 Dispatches plan_hc_post(const Step& step, const Gpu& gpu) {
   if (!step.is_vectorizable({"x", "residual", "out"})) return plan_hc_post_gate_simple(step, gpu);
-  const bool fills_gpu = step["x"].elements() / 4 >= gpu.multiprocessors * kThreads;
-  return {post(step, 4, fills_gpu && step["out"].shape[1] == kModelStreams ? kModelStreams : 1, kThreads)};
+  const bool fills_gpu = step["x"].elements() / 4 >= gpu.multiprocessors * kThreadsToFillMultiprocessor;
+  return {post(step, 4, fills_gpu && step["out"].shape[1] == kModelStreams ? kModelStreams : 1,
+               std::min(kThreads, gpu.max_threads))};
 }
 
 Dispatches plan_hc_post_gate_norm(const Step& step, const Gpu& gpu) {

@@ -13,7 +13,7 @@ namespace fusebench::vulkan {
 namespace {
 
 /// Below this, the decode shader is the faster.
-constexpr int64_t kFewestTiledTokens = 8;
+constexpr int64_t kFewestTiledTokens = 12;
 
 /// A shader's grid for any number of tokens, and what each token adds to its loops.
 struct Layout {
@@ -62,9 +62,10 @@ std::optional<Layout> decode_layout(const Step& step, const Gpu& gpu) {
 }
 
 std::optional<Layout> prefill_layout(const Step& step, const Gpu& gpu) {
-  constexpr int64_t kPacks = 2;  // 4 × 8 states a thread: nine instructions in ten are then arithmetic
+  constexpr int64_t kPacks = 2;  // 4 × 8 states a thread: eight instructions in ten are then arithmetic
   constexpr int64_t kBandStates = 4 * 4 * kPacks;
   constexpr int64_t kLongestTile = 16;
+  constexpr int64_t kDecayBytesPerThread = 20;
   constexpr int64_t kWidestTeam = 32;
   const ScanSizes sizes(step);
   if (sizes.mamba1 || !has_vector_states(step) || sizes.d_state % kBandStates != 0) return {};
@@ -75,19 +76,19 @@ std::optional<Layout> prefill_layout(const Step& step, const Gpu& gpu) {
   };
   const int64_t channels = groups_of(32) <= gpu.multiprocessors && gpu.subgroup_size <= 32 ? 32 : 64;
   const int64_t threads = channels * sizes.d_state / kBandStates;
-  const int64_t bytes_per_token = int64_t{sizeof(float)} * (2 * sizes.d_state + channels + threads + 1);
-  const auto tile = std::min<int64_t>(std::bit_floor<uint64_t>(gpu.max_shared_bytes / bytes_per_token), kLongestTile);
+  const int64_t bytes_per_token = int64_t{sizeof(float)} * (2 * sizes.d_state + channels + threads);
+  const int64_t spare_bytes = std::max<int64_t>(gpu.max_shared_bytes - kDecayBytesPerThread * threads, 0);
+  const auto tile = std::min<int64_t>(std::bit_floor<uint64_t>(spare_bytes / bytes_per_token), kLongestTile);
   if (threads > gpu.max_threads || gpu.subgroup_size > channels || tile < 4) return {};
 
-  constexpr int64_t kIterationsPerToken = 6 * kPacks + 16;
+  constexpr int64_t kIterationsPerToken = 12 * kPacks + 16;
   return Layout{.shader = "ssm_scan_prefill",
                 .groups = groups_of(channels),
                 .threads = threads,
                 .constants = {{"channels", channels},
                               {"packs", kPacks},
                               {"tile", tile},
-                              {"quarter", std::min(gpu.subgroup_size, kWidestTeam) / 4},
-                              {"unrolled", int64_t{1}}},
+                              {"quarter", std::min(gpu.subgroup_size, kWidestTeam) / 4}},
                 .fixed_iterations = 2 * tile * kIterationsPerToken,
                 .iterations_per_token = kIterationsPerToken};
 }

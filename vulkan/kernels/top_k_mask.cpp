@@ -9,15 +9,10 @@ namespace {
 
 /// A thread for each of the 512 picks that most models have.
 constexpr int64_t kMaskThreads = 512;
+constexpr int64_t kSimpleThreads = 1024;
 constexpr int64_t kGroupsPerMultiprocessor = 2;
 /// 8 KiB of bits for f16: small enough never to limit occupancy, long enough that few tiles reread a row's picks.
 constexpr int64_t kTilePacks = 8192;
-/// A lone row wants every thread that a group can have. Many rows want several groups on a multiprocessor, so that
-/// one's barriers hide behind another's loads.
-constexpr int64_t kLoneThreads = 1024;
-constexpr int64_t kCrowdThreads = 512;
-/// Room for k = 2048 and the keys that share its digit.
-constexpr int64_t kShortlistSize = 2816;
 
 /// A power of two, and no more than short rows have work for.
 int64_t threads_for(int64_t work, int64_t wanted, const Gpu& gpu) {
@@ -46,6 +41,8 @@ Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, in
       {"mask_head_stride", mask.shape[1] > 1 ? mask.stride[1] : 0},
       {"whole_packs", int64_t{step.is_vectorizable({"mask", "out"})}},
       {"tile_capacity", kTilePacks},
+      {"cells_per_pick", std::max<int64_t>(size.block, 1)},
+      {"one_pack_each", int64_t{group_packs == threads}},
       {"packs_per_group", group_packs},
       {"groups_per_row", groups_per_row}};
   const int64_t marking = 6 * ceil_div(size.k * pieces_per_pick(step) + size.n_extra, threads);
@@ -53,20 +50,18 @@ Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, in
           threads, values, marking + 20 * ceil_div(std::min(group_packs, kTilePacks), threads)};
 }
 
-int64_t selection_threads(const View& score, const Gpu& gpu) {
-  const bool lone = score.rows() <= gpu.multiprocessors && score.columns() > 4 * kCrowdThreads;
-  // The histogram takes 16 bytes a thread, and may have a third of the shared memory.
-  return threads_for(score.columns(), std::min(lone ? kLoneThreads : kCrowdThreads, gpu.max_shared_bytes / 48), gpu);
+int64_t threads_to_select(const View& score, int64_t k, const Gpu& gpu) {
+  constexpr int64_t kBytesPerThread = 32;  // the histogram and the shortlist
+  const int64_t affordable = (gpu.max_shared_bytes - kTilePacks - kKiB) / kBytesPerThread;
+  return threads_for(score.columns(), std::min(selection_threads(score.columns(), k), affordable), gpu);
 }
 
-void add_selection(Dispatch& dispatch, const Gpu& gpu) {
+void add_selection(Dispatch& dispatch) {
   const View& score = dispatch.step["score"];
   const int64_t digit_bits = std::countr_zero<uint64_t>(4 * dispatch.threads);
-  const int64_t spare_bytes = gpu.max_shared_bytes - 16 * dispatch.threads - kTilePacks - 2 * kKiB;
-  dispatch.values = dispatch.values.with({{"digit_bits", digit_bits},
-                                          {"shortlist_size", std::min(kShortlistSize, spare_bytes / 8)},
-                                          {"packed_scores", int64_t{score.stride[3] == 1}}});
-  dispatch.loop_iterations += (ceil_div(64, digit_bits) + 2) * (ceil_div(score.columns(), dispatch.threads) + 128);
+  dispatch.values =
+      dispatch.values.with({{"digit_bits", digit_bits}, {"packed_scores", int64_t{score.is_vectorizable()}}});
+  dispatch.loop_iterations += (ceil_div(64, digit_bits) + 8) * (ceil_div(score.columns(), dispatch.threads) + 128);
 }
 
 }  // namespace
@@ -76,26 +71,24 @@ Dispatches plan_top_k_mask(const Step& step, const Gpu& gpu) {
   const int64_t threads = threads_for(std::max(packs_per_row(step["out"]), size.k), kMaskThreads, gpu);
   const int64_t packs = std::min<int64_t>(
       packs_per_block(step["out"], kGroupsPerMultiprocessor * gpu.multiprocessors, threads), kTilePacks);
-  Dispatch dispatch = mask_dispatch("top_k_mask", step, threads, packs);
-  dispatch.values.set("one_pack_each", int64_t{packs == threads});
-  return {dispatch};
+  return {mask_dispatch("top_k_mask", step, threads, packs)};
 }
 
 Dispatches plan_top_k_mask_simple(const Step& step, const Gpu& gpu) {
   const MaskSizes size(step);
-  const int64_t threads = threads_for(std::max(size.n_kv, size.k), kLoneThreads, gpu);
+  const int64_t threads = threads_for(std::max(size.n_kv, size.k), kSimpleThreads, gpu);
   Dispatch dispatch = mask_dispatch("top_k_mask_simple", step, threads, packs_per_row(step["out"]));
   dispatch.loop_iterations += ceil_div(size.n_kv, threads);
   return {dispatch};
 }
 
 Dispatches plan_top_k_select_mask(const Step& step, const Gpu& gpu) {
-  const int64_t threads = selection_threads(step["score"], gpu);
+  const int64_t threads = threads_to_select(step["score"], MaskSizes(step).k, gpu);
   const int64_t packs = packs_per_block(step["out"], gpu.multiprocessors, threads);
   Dispatch dispatch = mask_dispatch("top_k_select_mask", step, threads, packs);
   dispatch.loop_iterations =
       ceil_div(packs, kTilePacks) * (dispatch.loop_iterations + 2 * ceil_div(step["score"].columns(), threads));
-  add_selection(dispatch, gpu);
+  add_selection(dispatch);
   return {dispatch};
 }
 
@@ -104,9 +97,9 @@ Dispatches plan_top_k(const Step& step, const Gpu& gpu) {
   Dispatch dispatch{"top_k",
                     step,
                     score.rows(),
-                    selection_threads(score, gpu),
+                    threads_to_select(score, step["picks"].columns(), gpu),
                     {{"choices", score.columns()}, {"k", step["picks"].columns()}}};
-  add_selection(dispatch, gpu);
+  add_selection(dispatch);
   return {dispatch};
 }
 

@@ -1,4 +1,4 @@
-// One row of a mask op, and which cells its picks keep. The including shader defines keep().
+// One row of a mask op, and which cells its picks keep. The including shader defines keep() and wants().
 #include "bits.glsl"
 
 layout(push_constant) uniform Args {
@@ -27,6 +27,7 @@ layout(constant_id = 25) const uint blocks_stride1 = 0;
 layout(constant_id = 26) const uint extra_stride2 = 0;
 layout(constant_id = 27) const uint extra_stride3 = 0;
 layout(constant_id = 28) const uint out_stride3 = 0;
+layout(constant_id = 29) const uint cells_per_pick = 1;
 
 const uint cell_size = out_type == type_f16 ? 2 : 4;
 const uint minus_infinity = out_type == type_f16 ? 0xfc00 : 0xff800000;
@@ -35,8 +36,9 @@ const uint no_cell = ~0u;
 // Addresses.
 uint64_t mask_row, picks_row, score_row, extra_row, out_row;
 
-// Must ignore a cell outside the row.
-void keep(uint cell);
+// keep() must ignore cells outside the row; wants() is false if it would do nothing.
+void keep(uvec4 piece);
+bool wants(uvec4 piece);
 
 void locate_row(uint row) {
   const uint seq = row / n_tokens / n_head;
@@ -53,17 +55,27 @@ void locate_row(uint row) {
 uint load_mask(uint cell) { return load_bits(mask_row + cell_size * along(cell, mask_stride3), cell_size); }
 void store_out(uint cell, uint bits) { store_bits(out_row + cell_size * along(cell, out_stride3), bits, cell_size); }
 
+// Copies a piece's cells straight from the mask to the output.
+void scatter(uvec4 piece) {
+  [[unroll]] for (uint i = 0; i < 4; ++i) {
+    if (piece[i] < n_kv) store_out(piece[i], load_mask(piece[i]));
+  }
+}
+
 // By its bits, since a driver may assume that floats are finite: not NaN, and not −∞.
 bool is_live(uint score_bits) { return (score_bits & 0x7fffffff) <= 0x7f800000 && score_bits != 0xff800000; }
 
-void keep_piece(uint pick, uint piece, bool live) {
-  if (packed_blocks) {
-    const uvec4 cells = U32x4(blocks + 4 * (along(pick, blocks_stride0) + 4 * piece)).value;
-    [[unroll]] for (uint i = 0; i < 4; ++i) keep(live ? cells[i] : no_cell);
-  } else {
-    const uint cell = has_blocks ? load_int(blocks, along(pick, blocks_stride0) + along(piece, blocks_stride1)) : pick;
-    keep(live ? cell : no_cell);
-  }
+uvec4 lone_cell(uint cell) { return uvec4(cell, no_cell, no_cell, no_cell); }
+
+uvec4 piece_of(uint pick, uint piece) {
+  if (packed_blocks) return U32x4(blocks + 4 * (along(pick, blocks_stride0) + 4 * piece)).value;
+  return lone_cell(has_blocks ? load_int(blocks, along(pick, blocks_stride0) + along(piece, blocks_stride1)) : pick);
+}
+
+uint score_of(uint pick) { return has_score ? load_int(score_row, along(pick, score_stride3)) : 0; }
+
+uint pick_of(uint item) {
+  return item < k * pieces_per_pick ? load_int(picks_row, along(item / pieces_per_pick, picks_stride3)) : 0;
 }
 
 // This thread's first extra cell, to be fetched well before keep_extra() needs it.
@@ -73,21 +85,25 @@ uint first_extra() {
 }
 
 void keep_extra(uint first) {
-  keep(first);
+  if (first != no_cell) keep(lone_cell(first));
   for (uint j = gl_LocalInvocationIndex + threads; j < n_extra; j += threads) {
-    keep(load_int(extra_row, along(j, extra_stride3)));
+    keep(lone_cell(load_int(extra_row, along(j, extra_stride3))));
   }
 }
 
 // The workgroup shares out the row's given picks and its extra cells.
 void keep_given_picks() {
   const uint early_extra = first_extra();
-  for (uint item = gl_LocalInvocationIndex; item < k * pieces_per_pick; item += threads) {
-    const uint pick = load_int(picks_row, along(item / pieces_per_pick, picks_stride3));
-    // A pick out of range reads pick 0 in vain. That keeps the score and the cells in flight together.
-    const uint safe = pick < choices ? pick : 0;
-    const uint score_bits = has_score ? load_int(score_row, along(safe, score_stride3)) : 0;
-    keep_piece(safe, item % pieces_per_pick, all(bvec2(pick < choices, is_live(score_bits))));
+  uint next = pick_of(gl_LocalInvocationIndex);
+  [[dont_unroll]] for (uint item = gl_LocalInvocationIndex; item < k * pieces_per_pick; item += threads) {
+    const uint pick = next;
+    next = pick_of(item + threads);
+    if (pick >= choices) continue;
+    // Only the tile that keeps a pick needs its score. Blocks mostly lie in order, so that tile can fetch it early.
+    const bool is_likely = wants(lone_cell(pick * cells_per_pick));
+    const uint early_score = is_likely ? score_of(pick) : 0;
+    const uvec4 piece = piece_of(pick, item % pieces_per_pick);
+    if (wants(piece) && is_live(is_likely ? early_score : score_of(pick))) keep(piece);
   }
   keep_extra(early_extra);
 }

@@ -6,6 +6,7 @@
 
 layout(constant_id = 30) const uint tile_capacity = 32;  // in packs
 layout(constant_id = 31) const bool whole_packs = false;  // both the mask and the output have only whole, aligned ones
+layout(constant_id = 32) const bool one_pack_each = false;  // a tile has no more packs than the workgroup has threads
 
 const uint pack_cells = 16 / cell_size;
 
@@ -27,9 +28,23 @@ void open_tile(uint first_pack, uint end_pack) {
   for (uint word = gl_LocalInvocationIndex; word * 32 < tile_packs * pack_cells; word += threads) kept[word] = 0;
 }
 
-void keep(uint cell) {
-  const uint bit = cell - first_cell;
-  if (cell < n_kv && bit < tile_packs * pack_cells) atomicOr(kept[bit / 32], 1u << bit % 32);
+bool wants(uvec4 piece) {
+  const uvec4 bits = piece - first_cell;
+  return min(min(bits.x, bits.y), min(bits.z, bits.w)) < tile_packs * pack_cells;
+}
+
+void set_bits(uint first, uint run) {
+  if (first < tile_packs * pack_cells) atomicOr(kept[first / 32], run << first % 32);
+}
+
+// Bits may be set for cells outside the row, which write_pack() ignores.
+void keep(uvec4 piece) {
+  const uvec4 bits = piece - first_cell;
+  if (packed_blocks && bits.x % 4 == 0 && bits - bits.x == uvec4(0, 1, 2, 3)) {
+    set_bits(bits.x, 0xf);
+  } else {
+    [[unroll]] for (uint i = 0; i < (packed_blocks ? 4 : 1); ++i) set_bits(bits[i], 1);
+  }
 }
 
 // The mask under a pack. It is only sure to be read at the cells that `wanted` has bits for.
@@ -64,7 +79,16 @@ void write_pack(uint pack, uvec4 cells) {
   }
 }
 
-void write_tile() {
+// With one pack each, a thread fetches its mask before it knows whether it will need it.
+uvec4 read_own_pack() {
+  return read_pack(gl_LocalInvocationIndex, one_pack_each && gl_LocalInvocationIndex < tile_packs ? ~0u : 0);
+}
+
+void write_tile(uvec4 own_pack) {
+  if (one_pack_each) {
+    if (gl_LocalInvocationIndex < tile_packs) write_pack(gl_LocalInvocationIndex, own_pack);
+    return;
+  }
   const uint in_flight = whole_packs ? 4 : 1;
   for (uint first = gl_LocalInvocationIndex; first < tile_packs; first += in_flight * threads) {
     uvec4 cells[in_flight];

@@ -1,9 +1,10 @@
 #version 460
-// The scan for many tokens: the plain recurrence in f32, tiled in registers, and fed through shared memory.
+// The scan for many tokens: the recurrence in f32, tiled in registers, and fed through shared memory.
 //
 // A workgroup owns `channels` channels of one head of one sequence, and takes `tile` tokens at a time while the next
 // tile is on its way from memory. A thread keeps 4 channels × 4·`packs` states, so each value that it reads from shared
-// memory serves at least four. Three f32 instructions for each state and token bound the speed.
+// memory serves at least four. Instructions bound the speed, so decays are put off (see ssm_scan_decays.glsl): that
+// leaves two for each state and token.
 //
 // The four quarters of a team (up to 32 lanes of a subgroup) hold the same channels, and between them one band of the
 // states. Three shuffles sum a band, whatever the subgroup's size; the bands' sums meet in shared memory.
@@ -14,7 +15,8 @@ layout(constant_id = 60) const uint channels = 4;
 layout(constant_id = 61) const uint packs = 1;
 layout(constant_id = 62) const uint tile = 4;
 layout(constant_id = 63) const uint quarter = 1;  // lanes
-layout(constant_id = 64) const uint unrolled = 1;
+
+#include "ssm_scan_decays.glsl"
 
 // Tokens go in quads, one vec4 of x or y each.
 const uint quads = tile / 4;
@@ -24,10 +26,9 @@ const uint row_packs = d_state / 4;
 const uint threads_per_token = threads / tile;
 const uint packs_per_thread = (row_packs + threads_per_token - 1) / threads_per_token;
 
-shared vec4 tile_B[tile][row_packs];  // times the token's step
+shared vec4 tile_B[tile][row_packs];
 shared vec4 tile_C[tile][row_packs];
-shared float tile_decay[tile];
-shared vec4 tile_x[quads][channels];
+shared vec4 tile_x[quads][channels];  // times the tokens' gains
 shared vec4 band_sums[quads][threads];
 
 uint seq, head, first_channel;
@@ -37,7 +38,6 @@ vec4 states[4][packs];
 
 // This thread's share of the tile on its way: part of one token's B and C, and some quads of its own channel.
 vec4 next_B[packs_per_thread], next_C[packs_per_thread], next_x[quads_per_thread];
-float next_dt;
 
 // The channel in states[i]. In this order, the sums that a shuffle exchanges have the same index in both lanes' code.
 uint held(uint i) { return own ^ (i * quarter); }
@@ -53,15 +53,14 @@ uint shared_quad(uint i) { return band + i * bands; }
 bool has_quad(uint i) { return quads % bands == 0 || shared_quad(i) < quads; }
 
 vec4 load_quad(uint64_t tensor, uint64_t channel_at, uint token_stride, uint token) {
-  const uint64_t column = tensor + 4 * channel_at;
+  const uint64_t first = tensor + 4 * (channel_at + along(token, token_stride));
   vec4 values;
-  [[unroll]] for (uint i = 0; i < 4; ++i) values[i] = load(column, along(clamped(token + i), token_stride));
+  [[unroll]] for (uint i = 0; i < 4; ++i) values[i] = token + i < n_tokens ? load(first, along(i, token_stride)) : 0.0;
   return values;
 }
 
 void fetch(uint first_token) {
   const uint token = clamped(first_token + thread_index() / threads_per_token);
-  next_dt = load_dt(seq, token, head);
   const uint64_t B_at = in_B(seq, token, head, 4 * shared_pack(0)), C_at = in_C(seq, token, head, 4 * shared_pack(0));
   [[unroll]] for (uint i = 0; i < packs_per_thread; ++i) {
     if (has_pack(i)) {
@@ -75,33 +74,34 @@ void fetch(uint first_token) {
   }
 }
 
-// Moves what was fetched to shared memory. A token past the end gets a step of 0, which changes nothing.
-void publish(uint first_token, float rate, float bias) {
+// Moves what was fetched to shared memory.
+void publish(uint first_token) {
   const uint token = thread_index() / threads_per_token;
-  const float delta = first_token + token < n_tokens ? softplus(next_dt + bias) : 0.0;
-  if (shared_pack(0) == 0) tile_decay[token] = exp(delta * rate);
   [[unroll]] for (uint i = 0; i < packs_per_thread; ++i) {
     if (has_pack(i)) {
-      tile_B[token][shared_pack(i)] = next_B[i] * delta;
+      tile_B[token][shared_pack(i)] = next_B[i];
       tile_C[token][shared_pack(i)] = next_C[i];
     }
   }
   [[unroll]] for (uint i = 0; i < quads_per_thread; ++i) {
-    if (has_quad(i)) tile_x[shared_quad(i)][own] = next_x[i];
+    if (has_quad(i)) tile_x[shared_quad(i)][own] = next_x[i] * gains[in_stretch(first_token, shared_quad(i))];
   }
 }
 
-void walk(uint quad) {
+void scale_states(float factor) {
+  [[unroll]] for (uint i = 0; i < 4 * packs; ++i) states[i / packs][i % packs] *= factor;
+}
+
+void walk(uint quad, const bool pays, vec4 factors) {
   vec4 inputs[4], sums[4];
   [[unroll]] for (uint i = 0; i < 4; ++i) inputs[i] = tile_x[quad][held(i)], sums[i] = vec4(0.0);
 
   [[unroll]] for (uint t = 0; t < 4; ++t) {
-    const uint token = 4 * quad + t;
-    const vec4 decay = vec4(tile_decay[token]);
+    if (pays) scale_states(factors[t]);
     [[unroll]] for (uint pack = 0; pack < packs; ++pack) {
-      const vec4 b = tile_B[token][first_pack + pack], c = tile_C[token][first_pack + pack];
+      const vec4 b = tile_B[4 * quad + t][first_pack + pack], c = tile_C[4 * quad + t][first_pack + pack];
       [[unroll]] for (uint i = 0; i < 4; ++i) {
-        states[i][pack] = fma(states[i][pack], decay, b * inputs[i][t]);
+        states[i][pack] = fma(b, vec4(inputs[i][t]), states[i][pack]);
         sums[i][t] = add_dot(sums[i][t], states[i][pack], c);
       }
     }
@@ -111,10 +111,22 @@ void walk(uint quad) {
   band_sums[quad][thread_index()] = near + subgroupShuffleXor(far, 2 * quarter);
 }
 
-void finish(uint first_token, uint quad, float skip, vec4 gates) {
+void walk_tile(uint first_token) {
+  if (first_token + tile <= n_tokens && !tile_pays[first_token % threads / tile]) {
+    // With no branch in it, one quad's loads hide behind another's arithmetic.
+    [[unroll]] for (uint quad = 0; quad < quads; ++quad) walk(quad, false, vec4(1.0));
+  } else {
+    [[dont_unroll]] for (uint quad = 0; quad < quads && first_token + 4 * quad < n_tokens; ++quad) {
+      walk(quad, true, payments[in_stretch(first_token, quad)]);
+    }
+  }
+  scale_states(debts[in_stretch(first_token, quads - 1)].w);
+}
+
+void finish(uint first_token, uint quad, float skip, vec4 inputs, vec4 gates) {
   vec4 sum = band_sums[quad][own];
   [[unroll]] for (uint other = 1; other < bands; ++other) sum += band_sums[quad][other * channels + own];
-  const vec4 inputs = tile_x[quad][own];
+  sum *= debts[in_stretch(first_token, quad)];
   const uint token = first_token + 4 * quad;
   const uint64_t y_at = in_y(seq, token, head, first_channel + own);
   [[unroll]] for (uint t = 0; t < 4; ++t) {
@@ -133,6 +145,7 @@ void main() {
 
   const uint slot = first_slot(seq);
   const float rate = load_rate(head, 0), bias = load_bias(head), skip = load_skip(head);
+  float next_dt = load_dt(seq, clamped(thread_index()), head);
   fetch(0);
   [[unroll]] for (uint i = 0; i < 4; ++i) {
     const uint64_t state_at = in_state(slot, head, in_head(held(i)), 4 * first_pack);
@@ -140,20 +153,25 @@ void main() {
   }
 
   for (uint first_token = 0; first_token < n_tokens; first_token += tile) {
-    publish(first_token, rate, bias);
+    if (first_token % threads == 0) {
+      // A token past the end gets a step of 0, which changes nothing.
+      const uint token = first_token + thread_index();
+      plan_stretch(token < n_tokens ? softplus(next_dt + bias) : 0.0, rate);
+      next_dt = load_dt(seq, clamped(token + threads), head);
+    }
+    publish(first_token);
+    vec4 inputs[quads_per_thread], gates[quads_per_thread];
+    [[unroll]] for (uint i = 0; i < quads_per_thread; ++i) inputs[i] = next_x[i];
     fetch(first_token + tile);
-    vec4 gates[quads_per_thread];
     [[unroll]] for (uint i = 0; i < quads_per_thread; ++i) {
       const uint64_t z_at = in_z(seq, 0, head, in_head(own));
       gates[i] = gated && has_quad(i) ? load_quad(z, z_at, z_stride1, first_token + 4 * shared_quad(i)) : vec4(0.0);
     }
     barrier();
-    [[dont_unroll]] for (uint quad = 0; quad < quads && first_token + 4 * quad < n_tokens; quad += unrolled) {
-      [[unroll]] for (uint i = 0; i < unrolled; ++i) walk(quad + i);
-    }
+    walk_tile(first_token);
     barrier();
     [[unroll]] for (uint i = 0; i < quads_per_thread; ++i) {
-      if (has_quad(i)) finish(first_token, shared_quad(i), skip, gates[i]);
+      if (has_quad(i)) finish(first_token, shared_quad(i), skip, inputs[i], gates[i]);
     }
   }
 

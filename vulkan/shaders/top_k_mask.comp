@@ -7,22 +7,15 @@
 #include "common.glsl"
 #include "mask_tile.glsl"
 
-layout(constant_id = 40) const bool one_pack_each = false;
-
 void main() {
   if (group_index() >= n_groups) return;
-  const uint thread = gl_LocalInvocationIndex;
   const uint first_pack = group_index() % groups_per_row * packs_per_group;
   locate_row(group_index() / groups_per_row);
   open_tile(first_pack, first_pack + packs_per_group);
   barrier();
 
-  const uvec4 cells = read_pack(thread, one_pack_each && thread < tile_packs ? ~0u : 0);
+  const uvec4 early_pack = read_own_pack();
   keep_given_picks();
   barrier();
-  if (!one_pack_each) {
-    write_tile();
-  } else if (thread < tile_packs) {
-    write_pack(thread, cells);
-  }
+  write_tile(early_pack);
 }

@@ -3,9 +3,8 @@
 #include "common.glsl"
 #include "mask_row.glsl"
 
-void keep(uint cell) {
-  if (cell < n_kv) store_out(cell, load_mask(cell));
-}
+bool wants(uvec4 piece) { return true; }
+void keep(uvec4 piece) { scatter(piece); }
 
 void main() {
   if (group_index() >= n_groups) return;

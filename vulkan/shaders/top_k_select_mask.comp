@@ -6,7 +6,10 @@
 #include "mask_tile.glsl"
 #include "selection.glsl"
 
-void take_pick(uint index, uint piece, bool live) { keep_piece(index, piece, live); }
+void take_pick(uint index, uint piece, bool live) {
+  const uvec4 cells = piece_of(index, piece);
+  if (live && wants(cells)) keep(cells);
+}
 
 void main() {
   if (group_index() >= n_groups) return;
@@ -14,14 +17,18 @@ void main() {
   const uint begin = group_index() % groups_per_row * packs_per_group;
   const uint end = min(begin + packs_per_group, packs_in_row());
   const uint early_extra = first_extra();
+  open_tile(begin, end);
+  const uvec4 early_pack = read_own_pack();
   select_picks();
   for (uint first = begin; first < end; first += tile_capacity) {
-    open_tile(first, end);
-    barrier();
+    if (first != begin) {
+      barrier();
+      open_tile(first, end);
+      barrier();
+    }
     take_selected_picks(pieces_per_pick);
     keep_extra(early_extra);
     barrier();
-    write_tile();
-    barrier();
+    write_tile(early_pack);
   }
 }

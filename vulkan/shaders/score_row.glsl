@@ -1,0 +1,37 @@
+// A row of scores, and the integer keys that order them. The includer declares score_row, score_stride3 and choices.
+
+layout(constant_id = 52) const bool packed_scores = false;  // every row is whole, aligned 16-byte packs
+
+const uint rank_of_minus_infinity = 0x007fffff;
+const uint batch_size = 16;
+
+// Orders scores as unsigned integers, with NaN lowest and −0 equal to +0. By bits, since drivers may flush subnormals.
+uint rank_of(uint bits) {
+  const uint magnitude = bits & 0x7fffffff;
+  return magnitude > 0x7f800000 ? 0 : bits > 0x80000000 ? ~bits : bits | 0x80000000;
+}
+
+uint score_bits(uint index) { return load_int(score_row, along(index, score_stride3)); }
+
+// The rank above, the inverted index below. Keys all differ, and ties go to the lowest index with no further rule.
+uint64_t key_of(uint index) { return packUint2x32(uvec2(~index, rank_of(score_bits(index)))); }
+
+// Where a batch's score lies in the row. A thread's batches start at four times its index, batch_size * threads apart.
+uint index_in(uint first, uint place) { return first + place / 4 * 4 * threads + place % 4; }
+
+// Places past the end get the lowest rank.
+void load_ranks(uint first, out uint ranks[batch_size]) {
+  uvec4 packs[batch_size / 4];
+  [[unroll]] for (uint j = 0; j < batch_size / 4; ++j) {
+    const uint index = index_in(first, 4 * j);
+    packs[j] = uvec4(~0u);
+    if (packed_scores) {
+      if (index < choices) packs[j] = U32x4(score_row + along(index, 4)).value;
+    } else {
+      [[unroll]] for (uint i = 0; i < 4; ++i) {
+        if (index + i < choices) packs[j][i] = score_bits(index + i);
+      }
+    }
+  }
+  [[unroll]] for (uint place = 0; place < batch_size; ++place) ranks[place] = rank_of(packs[place / 4][place % 4]);
+}
