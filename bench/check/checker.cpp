@@ -13,9 +13,11 @@ namespace {
 /// Small cases show a missing wait as well as large ones do.
 constexpr int64_t kMostLateBytes = 16 * kMiB;
 
+View all_memory(const Chain& chain) { return View::dense(DType::f32, {chain.memory_bytes() / 4}); }
+
 /// Until the second inversion ends, which takes a while, all of the chain's memory holds the wrong bits.
 std::vector<Step> behind_slow_kernels(const Chain& chain) {
-  const Step invert{"slow_invert", {}, {{"dst", View::dense(DType::i32, {chain.memory_bytes() / 4})}}};
+  const Step invert{"slow_invert", {}, {{"dst", all_memory(chain)}}};
   std::vector<Step> steps = {invert, invert};
   steps.insert(steps.end(), chain.steps().begin(), chain.steps().end());
   return steps;
@@ -94,6 +96,8 @@ Verdict Checker::check(DeviceLink& link, const Chain& chain, const CheckOptions&
       verdict.failure = verdict.failure ? *verdict.failure + "; and " + *stray : *stray;
   }
   if (!verdict.failure && pdl && !chain.visits_host() && chain.memory_bytes() <= kMostLateBytes) {
+    // The inversions read the padding too, which compute-sanitizer wants written first.
+    link.record({.steps = {{"fill", {}, {{"dst", all_memory(chain)}}, {{"value", 0.0}}}}}, *memory)->replay();
     verdict.merge(verdict_on(outputs_of(*link.record({.steps = behind_slow_kernels(chain), .pdl = true}, *memory))));
     if (verdict.failure) verdict.failure = "under PDL it does not wait for the kernel before it: " + *verdict.failure;
   }

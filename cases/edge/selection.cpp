@@ -61,6 +61,8 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
     edge.add("periodic_scores", {{"n_kv", cells}, {"k", 512}}, scores(periodic, Order::kept));
   edge.add("nan_outranks", {{"k", 16}}, scores(three_finite, Order::shuffled));
   edge.add("unstable_ties", {{"n_kv", 8192}, {"k", 2051}}, scores(fourfold, Order::shuffled), 20);
+  // More rows than a GPU has multiprocessors, and no multiple of them.
+  edge.add("last_wave", {{"n_kv", 20001}, {"n_tokens", 151}, {"k", 300}, {"mask", "random"}});
   edge.add("signed_zero", {{"k", 101}}, scores(signed_zeros, Order::kept));
   edge.add("negative_scores", {{"k", 101}}, scores(descending_negatives, Order::shuffled));
   for (const int64_t k : {100, 300, 500, 700, 900})

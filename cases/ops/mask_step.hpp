@@ -34,10 +34,28 @@ inline int64_t packs_per_row(const View& out) {
   return ceil_div(out.columns() + (out.has_aligned_rows() ? 0 : width - 1), width);
 }
 
-/// How many packs each block takes, so that about `wanted_blocks` share the output, with at least `least` each.
-inline int64_t packs_per_block(const View& out, int64_t wanted_blocks, int64_t least) {
-  const int64_t parts = std::max<int64_t>(wanted_blocks / out.rows(), 1);
-  return round_up(ceil_div(packs_per_row(out), parts), least);
+/// How blocks share the output. The first `whole_rows` take a row each; each later row is cut among several.
+struct RowShares {
+  int64_t whole_rows, packs_per_block, blocks_per_row, blocks, longest_share;
+
+  /// About `wanted_blocks` share the rows that are cut, each with a multiple of `least` packs, up to `most`.
+  RowShares(const View& out, int64_t whole, int64_t wanted_blocks, int64_t least, int64_t most = INT32_MAX)
+      : whole_rows(whole) {
+    const int64_t cut_rows = out.rows() - whole_rows;
+    const int64_t parts = std::max<int64_t>(wanted_blocks / std::max<int64_t>(cut_rows, 1), 1);
+    packs_per_block = std::min(round_up(ceil_div(packs_per_row(out), parts), least), most);
+    blocks_per_row = ceil_div(packs_per_row(out), packs_per_block);
+    blocks = whole_rows + cut_rows * blocks_per_row;
+    longest_share = whole_rows > 0 ? packs_per_row(out) : packs_per_block;
+  }
+
+  bool has_one_pack_each(int64_t threads) const { return whole_rows == 0 && packs_per_block == threads; }
+};
+
+/// Blocks that share a row each repeat its selection, so only the rows of a last, short wave are cut.
+inline RowShares selection_shares(const View& out, int64_t multiprocessors, int64_t threads) {
+  const int64_t whole_rows = packs_per_row(out) > threads ? out.rows() / multiprocessors * multiprocessors : 0;
+  return {out, whole_rows, multiprocessors, threads};
 }
 
 constexpr int kManyThreads = 1024;

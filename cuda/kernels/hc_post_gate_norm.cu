@@ -163,7 +163,7 @@ void plan_hc_post_gate_norm(const Step& step, Plan& plan) {
   }
   const int64_t threads = threads_for(ceil_div(packs, kHeld));
   const bool comb = step.has("comb");
-  if (comb && out.rows() > plan.gpu.multiprocessors) {
+  if (comb && out.rows() > 2 * plan.gpu.multiprocessors) {
     return plan.launch(post_norm_model<4, true>, {out.shape[0], threads}, args);
   }
   plan.launch(comb ? post_norm_model<1, true> : post_norm_model<1, false>, {out.rows(), threads}, args);

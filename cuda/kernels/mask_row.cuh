@@ -26,18 +26,17 @@ struct MaskArgs {
   Tensor<const uint32_t, 4> extra;
   Tensor<Bits, 4> out;
   uint32_t n_kv, choices, k, cells_per_pick, n_extra;
-  uint32_t packs_per_row, packs_per_block;
+  uint32_t packs_per_row, whole_rows, packs_per_block;
   Divisor blocks_per_row, n_head, n_tokens, pieces_per_pick, mask_size[3];
   bool packed_blocks;
 };
 
 template <class Bits>
-MaskArgs<Bits> mask_args(const Plan& plan, const Step& step, int64_t block_packs) {
+MaskArgs<Bits> mask_args(const Plan& plan, const Step& step, const RowShares& shares) {
   const MaskSizes size(step);
   const auto u32 = [](int64_t value) { return static_cast<uint32_t>(value); };
   const Dims& mask = step["mask"].shape;
   const bool packed = size.block > 0 && step["blocks"].is_vectorizable();
-  const int64_t row_packs = packs_per_row(step["out"]);
   return {.mask = bind(plan, step, "mask"),
           .picks = bind(plan, step, "picks"),
           .score = bind(plan, step, "score"),
@@ -49,9 +48,10 @@ MaskArgs<Bits> mask_args(const Plan& plan, const Step& step, int64_t block_packs
           .k = u32(size.k),
           .cells_per_pick = u32(std::max<int64_t>(size.block, 1)),
           .n_extra = u32(size.n_extra),
-          .packs_per_row = u32(row_packs),
-          .packs_per_block = u32(block_packs),
-          .blocks_per_row = Divisor(ceil_div(row_packs, block_packs)),
+          .packs_per_row = u32(packs_per_row(step["out"])),
+          .whole_rows = u32(shares.whole_rows),
+          .packs_per_block = u32(shares.packs_per_block),
+          .blocks_per_row = Divisor(shares.blocks_per_row),
           .n_head = Divisor(size.n_head),
           .n_tokens = Divisor(size.n_tokens),
           .pieces_per_pick = Divisor(packed ? size.block / 4 : std::max<int64_t>(size.block, 1)),
@@ -59,13 +59,12 @@ MaskArgs<Bits> mask_args(const Plan& plan, const Step& step, int64_t block_packs
           .packed_blocks = packed};
 }
 
-/// The row of this block, which has `Threads` threads. A `Keeper` has two functions: `keep(piece)`, which must ignore
-/// cells outside the row, and `wants(piece)`, which is false if that would do nothing.
+/// A row as a block of `Threads` threads sees it. A `Keeper` has `keep(piece)` and `keep_cell(cell)`, which must
+/// ignore cells outside the row, and `wants(piece)`, which is false if keeping it would do nothing.
 template <class Bits, int Threads>
 class MaskRow {
  public:
-  __device__ explicit MaskRow(const MaskArgs<Bits>& args) : args_(args) {
-    const uint32_t row = blockIdx.x / args.blocks_per_row;
+  __device__ MaskRow(const MaskArgs<Bits>& args, uint32_t row) : args_(args) {
     const uint32_t seq = row / args.n_tokens / args.n_head;
     const uint32_t head = row / args.n_tokens % args.n_head;
     const uint32_t token = row % args.n_tokens;
@@ -90,18 +89,10 @@ class MaskRow {
   template <class Keeper>
   __device__ void keep_given_picks(const Keeper& keeper) const {
     const uint32_t extra = first_extra();
-    const uint32_t items = args_.k * args_.pieces_per_pick.value();
-    uint32_t next = pick_of(threadIdx.x, items);
-#pragma unroll 1
-    for (uint32_t item = threadIdx.x; item < items; item += Threads) {
-      const uint32_t pick = next;
-      next = pick_of(item + Threads, items);
-      if (pick >= args_.choices) continue;
-      // Only the tile that keeps a pick needs its score. Blocks mostly lie in order, so that tile can fetch it early.
-      const bool is_likely = keeper.wants(lone_cell(pick * args_.cells_per_pick));
-      const float early_score = is_likely ? score_of(pick) : 0;
-      const Piece piece = piece_of(pick, item % args_.pieces_per_pick);
-      if (keeper.wants(piece) && (is_likely ? early_score : score_of(pick)) > -INFINITY) keeper.keep(piece);
+    if (!args_.blocks.data && !args_.score.data && args_.k > Threads) {
+      keep_many_cells(keeper);
+    } else {
+      keep_live_pieces(keeper);
     }
     keep_extra(extra, keeper);
   }
@@ -111,14 +102,43 @@ class MaskRow {
 
   template <class Keeper>
   __device__ void keep_extra(uint32_t first, const Keeper& keeper) const {
-    if (first != kNoCell) keeper.keep(lone_cell(first));
+    if (first != kNoCell) keeper.keep_cell(first);
 #pragma unroll 1
-    for (uint32_t j = threadIdx.x + Threads; j < args_.n_extra; j += Threads) keeper.keep(lone_cell(extra(j)));
+    for (uint32_t j = threadIdx.x + Threads; j < args_.n_extra; j += Threads) keeper.keep_cell(extra(j));
   }
 
  private:
-  __device__ uint32_t pick_of(uint32_t item, uint32_t items) const {
-    return item < items ? picks_[uint64_t{item / args_.pieces_per_pick} * args_.picks.stride[3]] : 0;
+  /// Where the picks are the cells, nothing else has to be read.
+  template <class Keeper>
+  __device__ void keep_many_cells(const Keeper& keeper) const {
+    constexpr int kInFlight = 4;
+#pragma unroll 1
+    for (uint32_t first = threadIdx.x; first < args_.k; first += kInFlight * Threads) {
+      uint32_t cells[kInFlight];
+#pragma unroll
+      for (int j = 0; j < kInFlight; ++j) cells[j] = pick_at(first + j * Threads);
+#pragma unroll
+      for (const uint32_t cell : cells) keeper.keep_cell(cell);
+    }
+  }
+
+  template <class Keeper>
+  __device__ void keep_live_pieces(const Keeper& keeper) const {
+    const Divisor& pieces = args_.pieces_per_pick;
+#pragma unroll 1
+    for (uint32_t item = threadIdx.x; item / pieces < args_.k; item += Threads) {
+      const uint32_t pick = pick_at(item / pieces);
+      if (pick >= args_.choices) continue;
+      // Only the tile that keeps a pick needs its score. Blocks mostly lie in order, so that tile can fetch it early.
+      const bool is_likely = keeper.wants(lone_cell(pick * args_.cells_per_pick));
+      const float early_score = is_likely ? score_of(pick) : 0;
+      const Piece piece = piece_of(pick, item % pieces);
+      if (keeper.wants(piece) && (is_likely ? early_score : score_of(pick)) > -INFINITY) keeper.keep(piece);
+    }
+  }
+
+  __device__ uint32_t pick_at(uint32_t j) const {
+    return j < args_.k ? picks_[uint64_t{j} * args_.picks.stride[3]] : kNoCell;
   }
   __device__ float score_of(uint32_t pick) const {
     return args_.score.data ? scores_[uint64_t{pick} * args_.score.stride[3]] : 0;

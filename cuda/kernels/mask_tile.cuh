@@ -33,15 +33,14 @@ class MaskTile {
   }
 
   /// Bits may be set for cells outside the row, which write() ignores.
+  __device__ void keep_cell(uint32_t cell) const { set_bits(bit_of(cell), 1); }
+
   __device__ void keep(const Piece& piece) const {
-    const auto set = [&](uint32_t bit, uint32_t run) {
-      if (bit < packs_ * kWidth) atomicOr(&kept_[bit / 32], run << bit % 32);
-    };
     const uint32_t first = piece[0];
-    if (bit_of(first) % 4 == 0 && piece[1] == first + 1 && piece[2] == first + 2 && piece[3] == first + 3)
-      return set(bit_of(first), 0xf);
+    const bool is_run = piece[1] == first + 1 && piece[2] == first + 2 && piece[3] == first + 3;
+    if (is_run && bit_of(first) % 4 == 0) return set_bits(bit_of(first), 0xf);
 #pragma unroll
-    for (const uint32_t cell : piece.values) set(bit_of(cell), 1);
+    for (const uint32_t cell : piece.values) keep_cell(cell);
   }
 
   /// The mask under a pack. It is only sure to be read at the cells that `wanted` has bits for.
@@ -108,6 +107,9 @@ class MaskTile {
     return !WholePacks && row_.args().out.stride[3] == 1 ? misalignment(row_.out(0)) : 0;
   }
   __device__ uint32_t bit_of(uint32_t cell) const { return cell - first_cell_; }
+  __device__ void set_bits(uint32_t first, uint32_t run) const {
+    if (first < packs_ * kWidth) atomicOr(&kept_[first / 32], run << first % 32);
+  }
   __device__ bool is_whole(uint32_t cell) const { return cell < row_.args().n_kv && cell + kWidth <= row_.args().n_kv; }
   __device__ uint32_t kept_in(uint32_t pack) const {
     return (kept_[pack * kWidth / 32] >> (pack * kWidth % 32)) & ((1U << kWidth) - 1);
@@ -119,11 +121,13 @@ class MaskTile {
   uint32_t first_cell_;  // may wrap below 0, as the cells before the row's start do
 };
 
-/// Calls `planner.template operator()<Bits, WholePacks>()` with the types that fit the step.
+/// Calls `planner.template operator()<Bits, WholePacks>()` with the types that fit the step. A kernel that selects
+/// reads the scores in packs too.
 template <class Planner>
 void with_tile_types(const Step& step, const Planner& planner) {
   const auto with_bits = [&]<class Bits>(Bits) {
-    if (step.is_vectorizable({"mask", "out"})) return planner.template operator()<Bits, true>();
+    if (step.is_vectorizable({"mask", "out"}) && (step.has("picks") || step["score"].is_vectorizable()))
+      return planner.template operator()<Bits, true>();
     planner.template operator()<Bits, false>();
   };
   step["out"].type == DType::f16 ? with_bits(uint16_t{}) : with_bits(uint32_t{});

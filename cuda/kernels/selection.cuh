@@ -17,8 +17,9 @@ namespace fusebench::cuda {
 /// The bins of a pass, the groups of the first reading and the places in the shortlist: of each, so many a thread.
 constexpr int kPerThread = 4;
 
-template <int Threads>
+template <int Threads, bool PackedScores>
 class Selection {
+  using Row = ScoreRow<PackedScores>;
   static constexpr int kBins = kPerThread * Threads;
   static constexpr int kDigitBits = std::countr_zero(unsigned{kBins});
 
@@ -39,7 +40,7 @@ class Selection {
   };
 
   /// Touches no global memory, so it may come before the wait for the previous kernel. k must not exceed the row.
-  __device__ Selection(Shared& shared, ScoreRow row, uint32_t k) : shared_(shared), row_(row), k_(k) {
+  __device__ Selection(Shared& shared, Row row, uint32_t k) : shared_(shared), row_(row), k_(k) {
     shared.histogram[threadIdx.x] = {};
     if (threadIdx.x == 0) {
       shared.listed = 0;
@@ -76,9 +77,9 @@ class Selection {
   /// Sets the range, and fills the shortlist if it can.
   __device__ void shortlist_by_maxima() {
     float maxima[kPerThread] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
-    row_.for_each_batch<Threads>([&](const auto& batch, uint32_t) {
+    row_.template for_each_batch<Threads>([&](const auto& scores, uint32_t) {
 #pragma unroll
-      for (int place = 0; place < ScoreRow::kBatch; ++place) maxima[place % 4] = fmaxf(maxima[place % 4], batch[place]);
+      for (int place = 0; place < Row::kBatch; ++place) maxima[place % 4] = fmaxf(maxima[place % 4], scores[place]);
     });
     // Groups with no live score stay out of the range, or its bins would be too coarse.
     uint2 extremes = {};
@@ -106,13 +107,13 @@ class Selection {
 
   /// Counts every score from `threshold` up, and lists as many as fit.
   __device__ void shortlist_from(float threshold) const {
-    row_.for_each_batch<Threads>([&](const auto& batch, uint32_t first) {
+    row_.template for_each_batch<Threads>([&](const auto& scores, uint32_t batch) {
       uint32_t places = 0;
 #pragma unroll
-      for (int place = 0; place < ScoreRow::kBatch; ++place) places |= (batch[place] >= threshold) << place;
+      for (int place = 0; place < Row::kBatch; ++place) places |= (scores[place] >= threshold) << place;
       if (places == 0) return;
       for (uint32_t slot = atomicAdd(&shared_.listed, __popc(places)); places && slot < kBins; places &= places - 1) {
-        shared_.shortlist[slot++] = ScoreRow::index_in<Threads>(first, __ffs(places) - 1);
+        shared_.shortlist[slot++] = Row::template index_in<Threads>(batch, __ffs(places) - 1);
       }
     });
     __syncthreads();
@@ -172,7 +173,7 @@ class Selection {
   }
 
   Shared& shared_;
-  ScoreRow row_;
+  Row row_;
   uint32_t k_;
   Range range_;
   bool has_shortlist_ = false;

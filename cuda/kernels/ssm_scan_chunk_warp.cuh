@@ -152,7 +152,7 @@ __device__ void run_chunk_warp(const ScanArgs& args, const Job& job, Desk<Shape>
     const int tokens = args.n_tokens - first;
     fill_weights(desk.W, softplus(dt + bias), rate);
     finish_copies();
-    send<Shape>(Signal::filled, chunk);
+    desk.filled.send();
     if (args.gated()) start_fetch<Shape::kChannels>(desk.z, own_channels(args.z, first), tokens, channels);
 
     const Mixing mixing = find_mixing(desk);
@@ -177,7 +177,7 @@ __device__ void run_chunk_warp(const ScanArgs& args, const Job& job, Desk<Shape>
     }
     finish_copies();
 
-    await<Shape>(Signal::answered, chunk);
+    desk.answered.await(chunk / kChunkWarps);
     fetch(first + kChunkWarps * kChunk);
 #pragma unroll
     for (int tile = 0; tile < Shape::kTiles; ++tile) add_readout(y[tile], desk, tile);

@@ -65,7 +65,7 @@ __device__ void run_state_warp(const ScanArgs& args, const Job& job, Desk<Shape>
   for (uint32_t chunk = 0; chunk < job.n_chunks; ++chunk) {
     Desk<Shape>& desk = desks[chunk % kChunkWarps];
     const float* to_end = desk.W[kChunk - 1];
-    await<Shape>(Signal::filled, chunk);
+    desk.filled.await(chunk / kChunkWarps);
 
     Patch x = load_patch(desk.x, tile);
 #pragma unroll
@@ -83,7 +83,7 @@ __device__ void run_state_warp(const ScanArgs& args, const Job& job, Desk<Shape>
       const ProductSum& sum = readout[half];
       desk.readout[slice][tile][half][lane.index] = {sum[0], sum[1], sum[2], sum[3]};
     }
-    send<Shape>(Signal::answered, chunk);
+    desk.answered.send();
   }
   for_each_pack(args.state_out.at(0, job.seq, job.head), args.state_out.stride[3],
                 [](const auto& pack, float* address) { store_pack(address, pack); });
@@ -100,6 +100,11 @@ __global__ void __launch_bounds__(Shape::kThreads, Shape::kBlocksPerSm) scan_chu
                    .first_channel = blockIdx.x % blocks_per_head * Shape::kChannels,
                    .n_chunks = (args.n_tokens + kChunk - 1) / kChunk};
   const int warp = threadIdx.x / kWarp;
+  if (threadIdx.x < kChunkWarps) {
+    desks[threadIdx.x].filled.prepare(1);
+    desks[threadIdx.x].answered.prepare(Shape::kStateWarps);
+  }
+  __syncthreads();
   wait_for_previous_kernel();
   if (warp < kChunkWarps) {
     run_chunk_warp(args, job, desks[warp], warp);

@@ -1,6 +1,7 @@
 // The chunked scan's shapes, and what its two kinds of warp share. ssm_scan_chunked.cu has the algorithm.
 #pragma once
 
+#include "cuda/kernels/signal.cuh"
 #include "cuda/kernels/ssm_scan.cuh"
 #include "cuda/kernels/ssm_scan_tf32.cuh"
 
@@ -50,24 +51,8 @@ struct alignas(16) Desk {
   Rows<Shape::kChannels> x, z;
   Weights W;
   Accumulator readout[Shape::kSlices][Shape::kTiles][2][kWarp];  // Z·Cᵀ for each half of the chunk, as lanes hold it
+  Signal filled, answered;
 };
-
-/// The two signals at a desk. Each is a named barrier, at which one side only arrives and the other waits.
-enum class Signal { filled, answered };
-
-__device__ inline uint32_t barrier_of(Signal signal, uint32_t chunk) {
-  return static_cast<uint32_t>(signal) * kChunkWarps + chunk % kChunkWarps;
-}
-
-template <class Shape>
-__device__ void send(Signal signal, uint32_t chunk) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(barrier_of(signal, chunk)), "n"((Shape::kStateWarps + 1) * kWarp) : "memory");
-}
-
-template <class Shape>
-__device__ void await(Signal signal, uint32_t chunk) {
-  asm volatile("bar.sync %0, %1;" ::"r"(barrier_of(signal, chunk)), "n"((Shape::kStateWarps + 1) * kWarp) : "memory");
-}
 
 /// A lane's share of 16 rows × 32 states: two rows, states 8k to 8k + 7. A product may take its rows and its inner
 /// index in any order. This one lets every access be 16 bytes, and makes the update's result the readout's operand.

@@ -12,6 +12,8 @@ namespace {
 /// A thread for each of the 512 picks that most models have.
 constexpr int kThreads = 512;
 constexpr int kBlocksPerSm = 2;
+/// Longer tiles leave SMs idle at the end, and shorter ones reread the picks too often.
+constexpr int kLongestTile = kTilePacks / 2;
 constexpr int kSimpleThreads = 1024;
 
 template <class Bits, bool WholePacks, bool OnePackEach>
@@ -19,7 +21,7 @@ __global__ void __launch_bounds__(kThreads, OnePackEach ? 2 : 4)
     mask_tiles(const __grid_constant__ MaskArgs<Bits> args) {
   using Tile = MaskTile<Bits, kThreads, WholePacks>;
   __shared__ uint32_t kept[Tile::kWords];
-  const MaskRow<Bits, kThreads> row(args);
+  const MaskRow<Bits, kThreads> row(args, blockIdx.x / args.blocks_per_row);
   const uint32_t first_pack = blockIdx.x % args.blocks_per_row * args.packs_per_block;
   const uint32_t packs = min(args.packs_per_block, args.packs_per_row - first_pack);
   const Tile tile(row, pinned(kept), first_pack, packs);
@@ -40,18 +42,19 @@ struct Scatterer {
   const Row& row;
 
   __device__ bool wants(const Piece& /*piece*/) const { return true; }
+  __device__ void keep_cell(uint32_t cell) const {
+    if (cell < row.args().n_kv) row.out(cell) = row.mask(cell);
+  }
   __device__ void keep(const Piece& piece) const {
 #pragma unroll
-    for (const uint32_t cell : piece.values) {
-      if (cell < row.args().n_kv) row.out(cell) = row.mask(cell);
-    }
+    for (const uint32_t cell : piece.values) keep_cell(cell);
   }
 };
 
 /// `simple`: a block fills its row with −∞, then scatters the kept cells over it.
 template <class Bits>
 __global__ void fill_then_scatter(const __grid_constant__ MaskArgs<Bits> args) {
-  const MaskRow<Bits, kSimpleThreads> row(args);
+  const MaskRow<Bits, kSimpleThreads> row(args, blockIdx.x);
   release_next_and_wait();
   for (uint32_t cell = threadIdx.x; cell < args.n_kv; cell += kSimpleThreads) row.out(cell) = kMinusInfinity<Bits>;
   __syncthreads();
@@ -61,20 +64,18 @@ __global__ void fill_then_scatter(const __grid_constant__ MaskArgs<Bits> args) {
 }  // namespace
 
 void plan_top_k_mask(const Step& step, Plan& plan) {
-  const View& out = step["out"];
-  const int64_t packs =
-      std::min<int64_t>(packs_per_block(out, kBlocksPerSm * plan.gpu.multiprocessors, kThreads), kTilePacks);
+  const RowShares shares(step["out"], 0, kBlocksPerSm * plan.gpu.multiprocessors, kThreads, kLongestTile);
   with_tile_types(step, [&]<class Bits, bool WholePacks>() {
-    const auto args = mask_args<Bits>(plan, step, packs);
-    plan.launch(packs == kThreads ? mask_tiles<Bits, WholePacks, true> : mask_tiles<Bits, WholePacks, false>,
-                {out.rows() * args.blocks_per_row.value(), kThreads}, args);
+    plan.launch(
+        shares.has_one_pack_each(kThreads) ? mask_tiles<Bits, WholePacks, true> : mask_tiles<Bits, WholePacks, false>,
+        {shares.blocks, kThreads}, mask_args<Bits>(plan, step, shares));
   });
 }
 
 void plan_top_k_mask_simple(const Step& step, Plan& plan) {
-  const View& out = step["out"];
+  const RowShares shares(step["out"], step["out"].rows(), 1, 1);
   with_tile_types(step, [&]<class Bits, bool>() {
-    plan.launch(fill_then_scatter<Bits>, {out.rows(), kSimpleThreads}, mask_args<Bits>(plan, step, packs_per_row(out)));
+    plan.launch(fill_then_scatter<Bits>, {shares.blocks, kSimpleThreads}, mask_args<Bits>(plan, step, shares));
   });
 }
 

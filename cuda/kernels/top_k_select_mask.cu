@@ -21,16 +21,18 @@ template <class Bits, bool WholePacks, int Threads, bool OnePackEach>
 __global__ void __launch_bounds__(Threads, kManyThreads / Threads)
     select_and_mask(const __grid_constant__ MaskArgs<Bits> args) {
   using Tile = MaskTile<Bits, Threads, WholePacks>;
-  __shared__ typename Selection<Threads>::Shared storage;
+  __shared__ typename Selection<Threads, WholePacks>::Shared storage;
   auto& shared = *pinned(&storage);
   // The selection leaves its histogram clear, and has no more use for it.
   static_assert(sizeof shared.histogram >= Tile::kWords * sizeof(uint32_t));
   auto* const kept = reinterpret_cast<uint32_t*>(shared.histogram);
-  const MaskRow<Bits, Threads> row(args);
-  const uint32_t begin = blockIdx.x % args.blocks_per_row * args.packs_per_block;
-  const uint32_t end = min(begin + args.packs_per_block, args.packs_per_row);
+  const bool is_whole_row = !OnePackEach && blockIdx.x < args.whole_rows;
+  const uint32_t part = is_whole_row ? 0 : blockIdx.x - args.whole_rows;
+  const MaskRow<Bits, Threads> row(args, is_whole_row ? blockIdx.x : args.whole_rows + part / args.blocks_per_row);
+  const uint32_t begin = part % args.blocks_per_row * args.packs_per_block;
+  const uint32_t end = is_whole_row ? args.packs_per_row : min(begin + args.packs_per_block, args.packs_per_row);
   const auto tile_from = [&](uint32_t first) { return Tile(row, kept, first, min(end - first, kTilePacks)); };
-  Selection<Threads> selection(shared, {row.scores(), args.score.stride[3], args.choices}, args.k);
+  Selection<Threads, WholePacks> selection(shared, {row.scores(), args.score.stride[3], args.choices}, args.k);
   wait_for_previous_kernel();
 
   const uint32_t extra = row.first_extra();
@@ -58,15 +60,16 @@ __global__ void __launch_bounds__(Threads, kManyThreads / Threads)
   }
 }
 
-template <int Threads>
+template <int Threads, bool WholePacks>
 __global__ void __launch_bounds__(Threads, kManyThreads / Threads) top_k(TopKArgs args) {
-  __shared__ typename Selection<Threads>::Shared storage;
+  __shared__ typename Selection<Threads, WholePacks>::Shared storage;
   auto& shared = *pinned(&storage);
   __shared__ uint32_t written;
   const uint32_t seq = blockIdx.x / args.n_tokens / args.n_head;
   const uint32_t head = blockIdx.x / args.n_tokens % args.n_head;
   const uint32_t token = blockIdx.x % args.n_tokens;
-  Selection<Threads> selection(shared, {args.score.at(seq, head, token), args.score.stride[3], args.choices}, args.k);
+  Selection<Threads, WholePacks> selection(
+      shared, {args.score.at(seq, head, token), args.score.stride[3], args.choices}, args.k);
   if (threadIdx.x == 0) written = 0;
   wait_for_previous_kernel();
 
@@ -78,11 +81,10 @@ __global__ void __launch_bounds__(Threads, kManyThreads / Threads) top_k(TopKArg
 
 template <class Bits, bool WholePacks, int Threads>
 void launch_fused(const Step& step, Plan& plan) {
-  const int64_t packs = packs_per_block(step["out"], plan.gpu.multiprocessors, Threads);
-  const auto args = mask_args<Bits>(plan, step, packs);
-  plan.launch(packs == Threads ? select_and_mask<Bits, WholePacks, Threads, true>
-                               : select_and_mask<Bits, WholePacks, Threads, false>,
-              {step["out"].rows() * args.blocks_per_row.value(), Threads}, args);
+  const RowShares shares = selection_shares(step["out"], plan.gpu.multiprocessors, Threads);
+  plan.launch(shares.has_one_pack_each(Threads) ? select_and_mask<Bits, WholePacks, Threads, true>
+                                                : select_and_mask<Bits, WholePacks, Threads, false>,
+              {shares.blocks, Threads}, mask_args<Bits>(plan, step, shares));
 }
 
 }  // namespace
@@ -103,7 +105,11 @@ void plan_top_k(const Step& step, Plan& plan) {
                       static_cast<uint32_t>(score.columns()),
                       static_cast<uint32_t>(step["picks"].columns())};
   const bool many = selection_threads(score.columns(), args.k) == kManyThreads;
-  plan.launch(many ? top_k<kManyThreads> : top_k<kFewThreads>, {score.rows(), many ? kManyThreads : kFewThreads}, args);
+  const bool packed = score.is_vectorizable();
+  if (many)
+    return plan.launch(packed ? top_k<kManyThreads, true> : top_k<kManyThreads, false>, {score.rows(), kManyThreads},
+                       args);
+  plan.launch(packed ? top_k<kFewThreads, true> : top_k<kFewThreads, false>, {score.rows(), kFewThreads}, args);
 }
 
 }  // namespace fusebench::cuda

@@ -47,7 +47,9 @@ Dispatches plan_hc_post_gate_simple(const Step& step, const Gpu& gpu) {
 }
 
 Dispatches plan_hc_post(const Step& step, const Gpu& gpu) {
-  if (!step.is_vectorizable({"x", "residual", "out"})) return plan_hc_post_gate_simple(step, gpu);
+  // While the GPU has a thread for every element, packs only lengthen each thread's work.
+  const bool is_tiny = step["out"].elements() <= gpu.multiprocessors * kThreads;
+  if (is_tiny || !step.is_vectorizable({"x", "residual", "out"})) return plan_hc_post_gate_simple(step, gpu);
   const bool fills_gpu = step["x"].elements() / 4 >= gpu.multiprocessors * kThreadsToFillMultiprocessor;
   return {post(step, 4, fills_gpu && step["out"].shape[1] == kModelStreams ? kModelStreams : 1,
                std::min(kThreads, gpu.max_threads))};
@@ -59,8 +61,8 @@ Dispatches plan_hc_post_gate_norm(const Step& step, const Gpu& gpu) {
   const int64_t packs = out.columns() / width;
   const int64_t threads = threads_for(ceil_div(packs, kHeld), gpu);
   // With a comb, a group for each stream would reread the whole residual; that only pays while the GPU has room.
-  const bool all_streams =
-      step.has("comb") && out.rows() > gpu.multiprocessors && out.shape[1] == kModelStreams && packs <= kHeld * threads;
+  const bool all_streams = step.has("comb") && out.rows() > 2 * gpu.multiprocessors && out.shape[1] == kModelStreams &&
+                           packs <= kHeld * threads;
   const int64_t count = all_streams ? kModelStreams : 1;
   const int64_t turns = ceil_div(packs, threads);
   return {{"hc_post_gate_norm", step, out.rows() / count, threads,

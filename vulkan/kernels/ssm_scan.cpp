@@ -13,7 +13,7 @@ namespace fusebench::vulkan {
 namespace {
 
 /// Below this, the decode shader is the faster.
-constexpr int64_t kFewestTiledTokens = 12;
+constexpr int64_t kFewestTiledTokens = 16;
 
 /// A shader's grid for any number of tokens, and what each token adds to its loops.
 struct Layout {

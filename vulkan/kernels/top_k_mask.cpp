@@ -13,6 +13,8 @@ constexpr int64_t kSimpleThreads = 1024;
 constexpr int64_t kGroupsPerMultiprocessor = 2;
 /// 8 KiB of bits for f16: small enough never to limit occupancy, long enough that few tiles reread a row's picks.
 constexpr int64_t kTilePacks = 8192;
+/// Longer tiles leave multiprocessors idle at the end, and shorter ones reread the picks too often.
+constexpr int64_t kLongestMaskTile = kTilePacks / 2;
 
 /// A power of two, and no more than short rows have work for.
 int64_t threads_for(int64_t work, int64_t wanted, const Gpu& gpu) {
@@ -24,10 +26,9 @@ int64_t pieces_per_pick(const Step& step) {
   return !step.has("blocks") ? 1 : step["blocks"].columns() / (step["blocks"].is_vectorizable() ? 4 : 1);
 }
 
-Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, int64_t group_packs) {
+Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, const RowShares& shares) {
   const MaskSizes size(step);
   const View& mask = step["mask"];
-  const int64_t groups_per_row = ceil_div(packs_per_row(step["out"]), group_packs);
   const Params values = {
       {"n_head", size.n_head},
       {"n_tokens", size.n_tokens},
@@ -42,18 +43,23 @@ Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, in
       {"whole_packs", int64_t{step.is_vectorizable({"mask", "out"})}},
       {"tile_capacity", kTilePacks},
       {"cells_per_pick", std::max<int64_t>(size.block, 1)},
-      {"one_pack_each", int64_t{group_packs == threads}},
-      {"packs_per_group", group_packs},
-      {"groups_per_row", groups_per_row}};
+      {"one_pack_each", int64_t{shares.has_one_pack_each(threads)}},
+      {"whole_rows", shares.whole_rows},
+      {"packs_per_group", shares.packs_per_block},
+      {"groups_per_row", shares.blocks_per_row}};
   const int64_t marking = 6 * ceil_div(size.k * pieces_per_pick(step) + size.n_extra, threads);
-  return {shader,  step,   size.rows * groups_per_row,
-          threads, values, marking + 20 * ceil_div(std::min(group_packs, kTilePacks), threads)};
+  return {shader,  step,   shares.blocks,
+          threads, values, marking + 20 * ceil_div(std::min(shares.longest_share, kTilePacks), threads)};
 }
 
-int64_t threads_to_select(const View& score, int64_t k, const Gpu& gpu) {
+/// `work` is the most that threads could share.
+int64_t threads_to_select(const View& score, int64_t k, int64_t work, const Gpu& gpu) {
   constexpr int64_t kBytesPerThread = 32;  // the histogram and the shortlist
   const int64_t affordable = (gpu.max_shared_bytes - kTilePacks - kKiB) / kBytesPerThread;
-  return threads_for(score.columns(), std::min(selection_threads(score.columns(), k), affordable), gpu);
+  int64_t wanted = selection_threads(score.columns(), k);
+  // A shader cannot cap its registers, so only smaller groups let several share a multiprocessor.
+  if (wanted == kFewThreads && k <= wanted && score.rows() > gpu.multiprocessors) wanted /= 2;
+  return threads_for(work, std::min(wanted, affordable), gpu);
 }
 
 void add_selection(Dispatch& dispatch) {
@@ -69,25 +75,27 @@ void add_selection(Dispatch& dispatch) {
 Dispatches plan_top_k_mask(const Step& step, const Gpu& gpu) {
   const MaskSizes size(step);
   const int64_t threads = threads_for(std::max(packs_per_row(step["out"]), size.k), kMaskThreads, gpu);
-  const int64_t packs = std::min<int64_t>(
-      packs_per_block(step["out"], kGroupsPerMultiprocessor * gpu.multiprocessors, threads), kTilePacks);
-  return {mask_dispatch("top_k_mask", step, threads, packs)};
+  const RowShares shares(step["out"], 0, kGroupsPerMultiprocessor * gpu.multiprocessors, threads, kLongestMaskTile);
+  return {mask_dispatch("top_k_mask", step, threads, shares)};
 }
 
 Dispatches plan_top_k_mask_simple(const Step& step, const Gpu& gpu) {
   const MaskSizes size(step);
   const int64_t threads = threads_for(std::max(size.n_kv, size.k), kSimpleThreads, gpu);
-  Dispatch dispatch = mask_dispatch("top_k_mask_simple", step, threads, packs_per_row(step["out"]));
+  Dispatch dispatch = mask_dispatch("top_k_mask_simple", step, threads, RowShares(step["out"], size.rows, 1, 1));
   dispatch.loop_iterations += ceil_div(size.n_kv, threads);
   return {dispatch};
 }
 
 Dispatches plan_top_k_select_mask(const Step& step, const Gpu& gpu) {
-  const int64_t threads = threads_to_select(step["score"], MaskSizes(step).k, gpu);
-  const int64_t packs = packs_per_block(step["out"], gpu.multiprocessors, threads);
-  Dispatch dispatch = mask_dispatch("top_k_select_mask", step, threads, packs);
-  dispatch.loop_iterations =
-      ceil_div(packs, kTilePacks) * (dispatch.loop_iterations + 2 * ceil_div(step["score"].columns(), threads));
+  // A lone row needs threads for its writing too.
+  const int64_t packs = step["out"].rows() <= gpu.multiprocessors ? packs_per_row(step["out"]) : 0;
+  const int64_t threads =
+      threads_to_select(step["score"], MaskSizes(step).k, std::max(step["score"].columns(), packs), gpu);
+  const RowShares shares = selection_shares(step["out"], gpu.multiprocessors, threads);
+  Dispatch dispatch = mask_dispatch("top_k_select_mask", step, threads, shares);
+  dispatch.loop_iterations = ceil_div(shares.longest_share, kTilePacks) *
+                             (dispatch.loop_iterations + 2 * ceil_div(step["score"].columns(), threads));
   add_selection(dispatch);
   return {dispatch};
 }
@@ -97,7 +105,7 @@ Dispatches plan_top_k(const Step& step, const Gpu& gpu) {
   Dispatch dispatch{"top_k",
                     step,
                     score.rows(),
-                    threads_to_select(score, step["picks"].columns(), gpu),
+                    threads_to_select(score, step["picks"].columns(), score.columns(), gpu),
                     {{"choices", score.columns()}, {"k", step["picks"].columns()}}};
   add_selection(dispatch);
   return {dispatch};

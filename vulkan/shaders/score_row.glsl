@@ -16,8 +16,11 @@ uint score_bits(uint index) { return load_int(score_row, along(index, score_stri
 // The rank above, the inverted index below. Keys all differ, and ties go to the lowest index with no further rule.
 uint64_t key_of(uint index) { return packUint2x32(uvec2(~index, rank_of(score_bits(index)))); }
 
-// Where a batch's score lies in the row. A thread's batches start at four times its index, batch_size * threads apart.
-uint index_in(uint first, uint place) { return first + place / 4 * 4 * threads + place % 4; }
+// Where this thread's score lies, in the batch that starts at `first`. Either way, a subgroup reads neighbours.
+uint index_in(uint first, uint place) {
+  const uint thread = gl_LocalInvocationIndex;
+  return first + (packed_scores ? (place / 4 * threads + thread) * 4 + place % 4 : place * threads + thread);
+}
 
 // Places past the end get the lowest rank.
 void load_ranks(uint first, out uint ranks[batch_size]) {
@@ -29,7 +32,7 @@ void load_ranks(uint first, out uint ranks[batch_size]) {
       if (index < choices) packs[j] = U32x4(score_row + along(index, 4)).value;
     } else {
       [[unroll]] for (uint i = 0; i < 4; ++i) {
-        if (index + i < choices) packs[j][i] = score_bits(index + i);
+        if (index + i * threads < choices) packs[j][i] = score_bits(index + i * threads);
       }
     }
   }

@@ -91,7 +91,7 @@ void narrow() {
 
 // Counts every score from the rank `threshold` up, and lists as many as fit.
 void shortlist_from(uint threshold) {
-  for (uint first = 4 * gl_LocalInvocationIndex; first < choices; first += batch_size * threads) {
+  for (uint first = 0; first < choices; first += batch_size * threads) {
     uint ranks[batch_size], places = 0;
     load_ranks(first, ranks);
     [[unroll]] for (uint place = 0; place < batch_size; ++place) places |= uint(ranks[place] >= threshold) << place;
@@ -106,7 +106,7 @@ void shortlist_from(uint threshold) {
 // Sets the range, and fills the shortlist if it can.
 void shortlist_by_maxima() {
   uvec4 maxima = uvec4(0);
-  for (uint first = 4 * gl_LocalInvocationIndex; first < choices; first += batch_size * threads) {
+  for (uint first = 0; first < choices; first += batch_size * threads) {
     uint ranks[batch_size];
     load_ranks(first, ranks);
     [[unroll]] for (uint i = 0; i < batch_size; ++i) maxima[i % 4] = max(maxima[i % 4], ranks[i]);

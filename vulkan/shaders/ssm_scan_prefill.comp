@@ -53,9 +53,9 @@ uint shared_quad(uint i) { return band + i * bands; }
 bool has_quad(uint i) { return quads % bands == 0 || shared_quad(i) < quads; }
 
 vec4 load_quad(uint64_t tensor, uint64_t channel_at, uint token_stride, uint token) {
-  const uint64_t first = tensor + 4 * (channel_at + along(token, token_stride));
+  const uint64_t column = tensor + 4 * channel_at;
   vec4 values;
-  [[unroll]] for (uint i = 0; i < 4; ++i) values[i] = token + i < n_tokens ? load(first, along(i, token_stride)) : 0.0;
+  [[unroll]] for (uint i = 0; i < 4; ++i) values[i] = load(column, along(clamped(token + i), token_stride));
   return values;
 }
 
@@ -92,7 +92,8 @@ void scale_states(float factor) {
   [[unroll]] for (uint i = 0; i < 4 * packs; ++i) states[i / packs][i % packs] *= factor;
 }
 
-void walk(uint quad, const bool pays, vec4 factors) {
+// Returns the band's sums for this thread's channel.
+vec4 walk(uint quad, const bool pays, vec4 factors) {
   vec4 inputs[4], sums[4];
   [[unroll]] for (uint i = 0; i < 4; ++i) inputs[i] = tile_x[quad][held(i)], sums[i] = vec4(0.0);
 
@@ -108,19 +109,20 @@ void walk(uint quad, const bool pays, vec4 factors) {
   }
   const vec4 near = sums[0] + subgroupShuffleXor(sums[1], quarter);
   const vec4 far = sums[2] + subgroupShuffleXor(sums[3], quarter);
-  band_sums[quad][thread_index()] = near + subgroupShuffleXor(far, 2 * quarter);
+  return near + subgroupShuffleXor(far, 2 * quarter);
 }
 
-void walk_tile(uint first_token) {
-  if (first_token + tile <= n_tokens && !tile_pays[first_token % threads / tile]) {
-    // With no branch in it, one quad's loads hide behind another's arithmetic.
-    [[unroll]] for (uint quad = 0; quad < quads; ++quad) walk(quad, false, vec4(1.0));
-  } else {
-    [[dont_unroll]] for (uint quad = 0; quad < quads && first_token + 4 * quad < n_tokens; ++quad) {
-      walk(quad, true, payments[in_stretch(first_token, quad)]);
-    }
+void walk_tile(uint first_token, bool is_plain) {
+  if (is_plain) {
+    // With no branch or store in between, one quad's loads hide behind another's arithmetic.
+    vec4 sums[quads];
+    [[unroll]] for (uint quad = 0; quad < quads; ++quad) sums[quad] = walk(quad, false, vec4(1.0));
+    [[unroll]] for (uint quad = 0; quad < quads; ++quad) band_sums[quad][thread_index()] = sums[quad];
+    return;
   }
-  scale_states(debts[in_stretch(first_token, quads - 1)].w);
+  [[dont_unroll]] for (uint quad = 0; quad < quads && first_token + 4 * quad < n_tokens; ++quad) {
+    band_sums[quad][thread_index()] = walk(quad, true, payments[in_stretch(first_token, quad)]);
+  }
 }
 
 void finish(uint first_token, uint quad, float skip, vec4 inputs, vec4 gates) {
@@ -167,8 +169,11 @@ void main() {
       const uint64_t z_at = in_z(seq, 0, head, in_head(own));
       gates[i] = gated && has_quad(i) ? load_quad(z, z_at, z_stride1, first_token + 4 * shared_quad(i)) : vec4(0.0);
     }
+    const bool is_plain = all(bvec2(first_token + tile <= n_tokens, !tile_pays[first_token % threads / tile]));
+    const float last_debt = debts[in_stretch(first_token, quads - 1)].w;
     barrier();
-    walk_tile(first_token);
+    walk_tile(first_token, is_plain);
+    scale_states(last_debt);
     barrier();
     [[unroll]] for (uint i = 0; i < quads_per_thread; ++i) {
       if (has_quad(i)) finish(first_token, shared_quad(i), skip, inputs[i], gates[i]);

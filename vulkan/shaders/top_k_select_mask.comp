@@ -6,6 +6,8 @@
 #include "mask_tile.glsl"
 #include "selection.glsl"
 
+layout(constant_id = 40) const uint whole_rows = 0;  // a group each; later rows are cut among several
+
 void take_pick(uint index, uint piece, bool live) {
   const uvec4 cells = piece_of(index, piece);
   if (live && wants(cells)) keep(cells);
@@ -13,9 +15,11 @@ void take_pick(uint index, uint piece, bool live) {
 
 void main() {
   if (group_index() >= n_groups) return;
-  locate_row(group_index() / groups_per_row);
-  const uint begin = group_index() % groups_per_row * packs_per_group;
-  const uint end = min(begin + packs_per_group, packs_in_row());
+  const bool is_whole_row = group_index() < whole_rows;
+  const uint part = is_whole_row ? 0 : group_index() - whole_rows;
+  locate_row(is_whole_row ? group_index() : whole_rows + part / groups_per_row);
+  const uint begin = part % groups_per_row * packs_per_group;
+  const uint end = is_whole_row ? packs_in_row() : min(begin + packs_per_group, packs_in_row());
   const uint early_extra = first_extra();
   open_tile(begin, end);
   const uvec4 early_pack = read_own_pack();
