@@ -77,6 +77,12 @@ __device__ inline void release_next_and_wait() {
   if (!is_small) release_next_kernel();
 }
 
+/// Has these values worked out by now. The compiler would otherwise move a division past the wait that could hide it.
+template <class... Values>
+__device__ void settle(Values... values) {
+  ([](uint32_t value) { asm volatile("" ::"r"(value)); }(values), ...);
+}
+
 /// Holds an address in shared memory in a register. Otherwise it is read anew from a slow special register at each use.
 template <class T>
 __device__ T* pinned(T* shared) {

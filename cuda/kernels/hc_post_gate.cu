@@ -28,6 +28,7 @@ __global__ void post_model(Args args) {
   const uint32_t column = thread % args.packs_per_row * 4;
   const uint32_t token = row / kParts;
   const uint32_t first = row % kParts * Count;
+  settle(token, first, column);
   release_next_and_wait();
   if (thread >= args.n_threads) return;
 
@@ -45,6 +46,7 @@ __global__ void post_any(Args args) {
   const uint32_t column = thread % args.packs_per_row * Width;
   const uint32_t token = row / args.post.n_streams;
   const uint32_t stream = row % args.post.n_streams;
+  settle(token, stream, column);
   release_next_and_wait();
   if (thread >= args.n_threads) return;
   store_pack(args.post.out.at(token, stream, column), post_any_stream<Width>(args.post, token, stream, column));

@@ -48,6 +48,8 @@ template <int Lanes, int Packs, int Rows, bool Mamba1, bool OneToken>
 __global__ void __launch_bounds__(kThreads) scan_decode(DecodeArgs args) {
   constexpr int kSpan = 4 * Lanes;
   constexpr int kStates = kSpan * Packs;
+  // The hint to the L2 gains a lone sequence 6% when cold, and costs a batch 2%.
+  constexpr bool kLone = Rows * Packs <= 2;
   const uint32_t lane = threadIdx.x % Lanes;
   const uint32_t team = blockIdx.x * (kThreads / Lanes) + threadIdx.x / Lanes;
   const uint32_t channel = team % args.teams_per_head * Rows;
@@ -87,9 +89,10 @@ __global__ void __launch_bounds__(kThreads) scan_decode(DecodeArgs args) {
 #pragma unroll
   for (int i = 0; i < 4 * Packs; ++i) rate[i] = args.A(head, Mamba1 ? i / 4 * kSpan + 4 * lane + i % 4 : 0);
   Pack<float, 4> state[Rows][Packs];
+  const float* const first_pack = args.state.at(slot, head) + in_head;
 #pragma unroll
   for (int i = 0; i < Rows * Packs; ++i)
-    state[i / Packs][i % Packs] = load_last_use(args.state.at(slot, head) + in_head + i * kSpan);
+    state[i / Packs][i % Packs] = kLone ? load_last_use(first_pack + i * kSpan) : load_pack<4>(first_pack + i * kSpan);
 
   uint32_t age = OneToken ? 0 : args.n_tokens - 1;
 #pragma unroll 1

@@ -10,6 +10,7 @@ namespace {
 constexpr int64_t kModelStreams = 4;
 constexpr int64_t kThreads = 256;
 constexpr int64_t kThreadsToFillMultiprocessor = 512;
+constexpr int64_t kLargeCacheBytes = 64 * kMiB;
 /// Packs of a row that a thread of the norm holds: enough for 8192 columns, and few enough for four streams.
 constexpr int64_t kHeld = 2;
 
@@ -51,8 +52,10 @@ Dispatches plan_hc_post(const Step& step, const Gpu& gpu) {
   const bool is_tiny = step["out"].elements() <= gpu.multiprocessors * kThreads;
   if (is_tiny || !step.is_vectorizable({"x", "residual", "out"})) return plan_hc_post_gate_simple(step, gpu);
   const bool fills_gpu = step["x"].elements() / 4 >= gpu.multiprocessors * kThreadsToFillMultiprocessor;
-  return {post(step, 4, fills_gpu && step["out"].shape[1] == kModelStreams ? kModelStreams : 1,
-               std::min(kThreads, gpu.max_threads))};
+  // A thread for each stream also wins, narrowly, where nothing stays in the cache, unless it must reread the residual.
+  const bool is_uncached = !step.has("comb") && step["out"].bytes() > kLargeCacheBytes;
+  const bool all_streams = fills_gpu && !is_uncached && step["out"].shape[1] == kModelStreams;
+  return {post(step, 4, all_streams ? kModelStreams : 1, std::min(kThreads, gpu.max_threads))};
 }
 
 Dispatches plan_hc_post_gate_norm(const Step& step, const Gpu& gpu) {

@@ -30,6 +30,7 @@ Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, co
   const MaskSizes size(step);
   const View& mask = step["mask"];
   const Params values = {
+      {"one_row", int64_t{size.rows == 1}},
       {"n_head", size.n_head},
       {"n_tokens", size.n_tokens},
       {"n_kv", size.n_kv},

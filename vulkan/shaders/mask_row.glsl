@@ -28,6 +28,7 @@ layout(constant_id = 26) const uint extra_stride2 = 0;
 layout(constant_id = 27) const uint extra_stride3 = 0;
 layout(constant_id = 28) const uint out_stride3 = 0;
 layout(constant_id = 29) const uint cells_per_pick = 1;
+layout(constant_id = 35) const bool one_row = false;  // spares decode the divisions ahead of its first load
 
 const uint cell_size = out_type == type_f16 ? 2 : 4;
 const uint minus_infinity = out_type == type_f16 ? 0xfc00 : 0xff800000;
@@ -41,6 +42,10 @@ void keep(uvec4 piece);
 bool wants(uvec4 piece);
 
 void locate_row(uint row) {
+  if (one_row) {
+    mask_row = mask, picks_row = picks, score_row = score, extra_row = extra, out_row = out_;
+    return;
+  }
   const uint seq = row / n_tokens / n_head;
   const uint head = row / n_tokens % n_head;
   const uint token = row % n_tokens;

@@ -9,7 +9,7 @@
 
 void main() {
   if (group_index() >= n_groups) return;
-  const uint first_pack = group_index() % groups_per_row * packs_per_group;
+  const uint first_pack = (one_row ? group_index() : group_index() % groups_per_row) * packs_per_group;
   locate_row(group_index() / groups_per_row);
   open_tile(first_pack, first_pack + packs_per_group);
   barrier();
