@@ -1,0 +1,218 @@
+#!/usr/bin/env python3
+"""Rewrites the figures in README.md and docs/ from the run in results/.
+
+Each lies between `<!-- figure: NAME -->` and `<!-- end -->`. With --check, it only says whether any is out of date.
+"""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+STEM = ROOT / "results/h100"
+BLOCK = re.compile(r"(<!-- figure: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+BACKENDS = {"cuda": "CUDA", "vulkan": "Vulkan"}
+
+Row = dict[str, Any]
+
+
+class Case(NamedTuple):
+    op: str
+    model: str
+    tokens: int = 1
+    seqs: int = 1
+    context: int | None = None
+    in_readme: bool = False
+
+    def has(self, row: Row) -> bool:
+        sizes = row["params"]
+        found = (row["op"], row["model"], sizes.get("n_tokens"), sizes.get("n_seqs", 1), sizes.get("n_kv"))
+        return found == self[:5]
+
+    def cells(self) -> list[str]:
+        sizes = [f"T {self.tokens}", f"S {self.seqs}" * (self.seqs > 1), f"L {self.context}" * bool(self.context)]
+        return [f"`{self.op}`", ", ".join([self.model, *filter(None, sizes)])]
+
+
+CASES = [
+    Case("hc_post_gate", "qwen4exp", in_readme=True),
+    Case("hc_post_gate", "qwen4exp", 512, in_readme=True),
+    Case("hc_post_gate", "qwen4exp", 4096),
+    Case("hc_post_gate", "deepseek-v4-flash"),
+    Case("hc_post_gate", "deepseek-v4-flash", 512),
+    Case("ssm_scan", "zamba2-7b", in_readme=True),
+    Case("ssm_scan", "zamba2-7b", seqs=32),
+    Case("ssm_scan", "zamba2-7b", 128),
+    Case("ssm_scan", "zamba2-7b", 512, in_readme=True),
+    Case("ssm_scan", "zamba2-7b", 2048),
+    Case("ssm_scan", "mamba2-2.7b"),
+    Case("ssm_scan", "mamba2-2.7b", 512),
+    Case("top_k_mask", "qwen4exp", context=131072, in_readme=True),
+    Case("top_k_mask", "qwen4exp", 512, context=131072, in_readme=True),
+    Case("top_k_mask", "deepseek-v3.2", 512, context=32768),
+    Case("hc_post_gate_norm", "qwen4exp", in_readme=True),
+    Case("hc_post_gate_norm", "qwen4exp", 4096),
+    Case("ssm_scan_gate", "zamba2-7b", in_readme=True),
+    Case("ssm_scan_gate", "zamba2-7b", 512),
+    Case("top_k_select_mask", "qwen4exp", context=131072, in_readme=True),
+    Case("top_k_select_mask", "qwen4exp", 512, context=131072),
+]
+
+
+def number(value: float) -> str:
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def table(heads: list[str], rows: Iterable[list[str]], text_columns: int = 2) -> str:
+    rule = "|" + "---|" * text_columns + "--:|" * (len(heads) - text_columns)
+    head, *body = ("| " + " | ".join(cells) + " |" for cells in [heads, *rows])
+    return "\n".join([head, rule, *body]) + "\n"
+
+
+class Run:
+    """Each public method returns the figure of its name."""
+
+    def __init__(self, stem: Path) -> None:
+        self._file = json.loads(stem.with_suffix(".json").read_text(encoding="utf-8"))
+        self._terminal = stem.with_suffix(".txt").read_text(encoding="utf-8")
+
+    def _timed(self, case: Case, backend: str, cache: str = "warm", device: str = "") -> dict[str, Row]:
+        """The `graph` rows that have a time, by variant."""
+        return {
+            row["variant"]: row
+            for row in self._file["results"]
+            if case.has(row)
+            and (row["backend"], row["mode"], row["cache"]) == (backend, "graph", cache)
+            and row["device"].startswith(device)
+            and row["median_us"]
+        }
+
+    def _token(self, model: str, backend: str, mode: str) -> dict[str, Row]:
+        view = self._file["model_view"]
+        return {
+            row["level"]: row for row in view if (row["model"], row["backend"], row["mode"]) == (model, backend, mode)
+        }
+
+    def source(self) -> str:
+        context = self._file["context"]
+        devices = [[device["backend"], device["name"], device["driver"]] for device in context["devices"]]
+        return (
+            f"    {context['command']}\n\nIt ran on {context['date'][:10]}, at commit `{context['commit']}`.\n\n"
+            + table(["backend", "device", "driver"], devices, 3)
+        )
+
+    def output(self) -> str:
+        first_case = self._terminal.split("\n\n")[1].splitlines()
+        shown = first_case[:2] + [line for line in first_case[2:] if re.match(r"  (cuda|vulkan) +\w+ warm", line)]
+        return "```\n" + "\n".join(shown) + "\n```\n"
+
+    def headline(self) -> str:
+        def cells(case: Case) -> list[str]:
+            result = [*case.cells(), f"`{self._timed(case, 'cuda')['fused']['baseline']}`"]
+            for backend in BACKENDS:
+                rows = self._timed(case, backend)
+                before, after = rows[rows["fused"]["baseline"]]["median_us"], rows["fused"]["median_us"]
+                result += [f"{number(before)} → {number(after)}", f"{before / after:.1f}×"]
+            return result
+
+        heads = ["op", "case", "against", "CUDA, µs", "speed-up", "Vulkan, µs", "speed-up"]
+        return table(heads, (cells(case) for case in CASES if case.in_readme), 3)
+
+    def times(self) -> str:
+        def cells(case: Case, backend: str) -> list[str]:
+            warm, cold = self._timed(case, backend), self._timed(case, backend, "cold")["fused"]
+            ggml = self._timed(case, "ggml", device=BACKENDS[backend]).values()
+            figures = [
+                *(warm[name]["median_us"] if name in warm else None for name in ("fused", "simple", "unfused")),
+                min((row["median_us"] for row in ggml), default=None),
+                warm["fused"]["floor_us"],
+                cold["median_us"],
+                cold["floor_us"],
+            ]
+            return [*case.cells(), BACKENDS[backend], *(number(figure) if figure else "" for figure in figures)]
+
+        heads = [
+            "op",
+            "case",
+            "on",
+            "`fused`",
+            "`simple`",
+            "`unfused`",
+            "ggml",
+            "floor",
+            "`fused`, cold",
+            "floor, cold",
+        ]
+        return table(heads, (cells(case, backend) for case in CASES for backend in BACKENDS), 3)
+
+    def accuracy(self) -> str:
+        case = Case("ssm_scan", "mamba2-2.7b", 512)
+        scans = {f"fusebench, {name}": self._timed(case, backend) for backend, name in BACKENDS.items()}
+        scans |= {f"ggml, {name}": self._timed(case, "ggml", device=name) for name in BACKENDS.values()}
+        errors = ([who, f"{rows['fused']['nmse'] ** 0.5:.1e}"] for who, rows in scans.items())
+        return table(["scan", "relative RMS error"], errors, 1)
+
+    def _tokens(self, modes: list[str]) -> str:
+        def cells(model: str, backend: str, mode: str) -> list[str]:
+            levels = self._token(model, backend, mode)
+            costs = (
+                f"{number(levels[name]['median_us'])} ({levels[name]['launches']})"
+                for name in ("unfused", "upstream", "deeper")
+            )
+            return [model, f"{BACKENDS[backend]}, `{mode}`", *costs, number(levels["deeper"]["saved_us"])]
+
+        heads = ["model", "on", "unfused", "fused as upstream", "deeper fusions", "saved"]
+        return table(
+            heads,
+            (
+                cells(model, backend, mode)
+                for model in ("qwen4exp", "zamba2-7b")
+                for backend in BACKENDS
+                for mode in modes
+            ),
+        )
+
+    def graph_tokens(self) -> str:
+        return self._tokens(["graph"])
+
+    def tokens(self) -> str:
+        return self._tokens(["graph", "eager"])
+
+    def fallback(self) -> str:
+        def cells(backend: str) -> list[str]:
+            levels = self._token("zamba2-7b", backend, "eager")
+            each = levels["host_none"]["saved_us"] / levels["host_all"]["host_calls"]
+            times = [levels[name]["median_us"] for name in ("host_all", "host_share", "host_none")]
+            return [BACKENDS[backend], *(number(time / 1000) for time in [*times, each])]
+
+        return table(["on", "all on the host", "28%", "none", "one fallback"], map(cells, BACKENDS), 1)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true")
+    check = parser.parse_args().check
+    run = Run(STEM)
+
+    def rewritten(block: re.Match[str]) -> str:
+        figure: Callable[[], str] = getattr(run, block[2])
+        return block[1] + figure() + block[3]
+
+    stale = False
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
+        before = page.read_text(encoding="utf-8")
+        after = BLOCK.sub(rewritten, before)
+        if after != before and check:
+            print(f"{page.relative_to(ROOT)} is out of date; run scripts/figures.py", file=sys.stderr)
+            stale = True
+        elif after != before:
+            page.write_text(after, encoding="utf-8")
+    return int(stale)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
