@@ -23,6 +23,11 @@ fusebench_python_test(result_format_test)
 fusebench_python_test(saved_results_test)
 fusebench_python_test(shader_test)
 
+if(FUSEBENCH_PYTHON)
+  add_test(NAME figures_match_the_stored_run COMMAND ${FUSEBENCH_PYTHON} -B ${PROJECT_SOURCE_DIR}/scripts/figures.py --check)
+endif()
+add_test(NAME the_stored_run_opens COMMAND fusebench report ${PROJECT_SOURCE_DIR}/results/h100.json --summary)
+
 add_subdirectory(outside)
 
 fusebench_test(cases_test SOURCES cases_test.cpp reference_test.cpp LIBRARIES fusebench_reference)

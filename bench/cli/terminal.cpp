@@ -41,7 +41,7 @@ std::string time_line(const std::string& where, const std::vector<const Row*>& g
   const Row* lead = named("fused") ? named("fused") : group.front();
   const Row* baseline = named(lead->baseline.value_or(""));
   std::vector<std::string> remarks;
-  if (lead->variant != "fused") remarks.push_back("(first time: " + lead->variant + ")");
+  if (lead->variant != "fused") remarks.push_back("(first column: " + lead->variant + ")");
   for (const Row* row : group) {
     if (row != lead && row != baseline) remarks.push_back(row->variant + " " + figure(row->median_us));
     if (row->warning && row->cache == "cold") remarks.push_back(row->variant + " is " + *row->warning);
@@ -98,7 +98,11 @@ void Terminal::show_progress(size_t done, size_t total, const std::string& what)
 }
 
 std::string Terminal::label(const std::string& backend, const std::string& device) const {
-  return std::ranges::count(devices_, backend, &DeviceInfo::backend) > 1 ? backend + " " + device : backend;
+  if (std::ranges::count(devices_, backend, &DeviceInfo::backend) == 1) return backend;
+  const auto is_it = [&](const DeviceInfo& one) { return one.backend == backend && one.name == device; };
+  // Two cards of one model have one name, and rows carry no more than that.
+  if (std::ranges::count_if(devices_, is_it) != 1) return backend + " " + device;
+  return fmt::format("{}:{}", backend, std::ranges::find_if(devices_, is_it)->index);
 }
 
 void Terminal::show_rows(const std::vector<Row>& rows) {

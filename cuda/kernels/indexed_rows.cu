@@ -35,6 +35,7 @@ __global__ void move_rows(Args<Bits> args) {
   const uint32_t seq = row / args.n_tokens / args.n_head;
   const uint32_t head = row / args.n_tokens % args.n_head;
   const uint32_t token = row % args.n_tokens;
+  settle(seq, head, token, column);
   release_next_and_wait();
   if (element >= args.elements) return;
   const uint32_t indexed = args.index(seq, head, token, column / args.width) * args.width + column % args.width;

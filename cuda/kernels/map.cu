@@ -108,6 +108,7 @@ __global__ void map(Args<Dst, Src> args) {
   constexpr int kWidth = 16 / sizeof(Dst);
   const uint32_t first = (blockIdx.x * blockDim.x + threadIdx.x) * kWidth;
   const Position at = args.position(first);
+  settle(first, at.outer[0], at.outer[1], at.outer[2], at.column);
   release_next_and_wait();
   if (first >= args.elements) return;
   if (at.column + kWidth <= args.size[3]) return map_run<Op, kWidth>(args, at);
