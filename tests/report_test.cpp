@@ -113,6 +113,15 @@ TEST(Report, NoFormatLetsANameBecomeMarkup) {
   EXPECT_THAT(markdown_report(merged, overview, false), AllOf(Not(HasSubstr("<img")), HasSubstr("&lt;img&gt;")));
 }
 
+TEST(Report, ADeviceWithNoSpeedupGetsNoEmptyBars) {
+  Row unmatched = fused_row("m", 1, 4, "ggml");
+  unmatched.speedup.reset();
+  const Merged merged = merged_from({fused_row("m", 1, 4), unmatched});
+  const Overview overview = make_overview(merged.results);
+  EXPECT_THAT(svg_chart(overview), AllOf(HasSubstr("cuda"), Not(HasSubstr("ggml"))));
+  EXPECT_THAT(markdown_report(merged, overview, true), AllOf(HasSubstr("| ggml |"), Not(HasSubstr("ggml, µs"))));
+}
+
 TEST(Report, AChartNeedsSpeedups) {
   const Results results = results_with({checked_row("m")});
   EXPECT_THAT([&] { svg_chart(make_overview(results)); }, ThrowsMessage<UsageError>(HasSubstr("fusebench run")));

@@ -21,7 +21,7 @@ std::string label_of_target(const Overview& overview, const auto& row) {
 
 Table savings_table(const Overview& overview, const std::vector<CaseSavings>& cases) {
   Table table{{{"op"}, {"case"}, {"against"}}};
-  for (const Target& target : overview.targets) {
+  for (const Target& target : overview.charted) {
     table.columns.insert(table.columns.end(), {{target.label + ", µs", kRight}, {"speed-up", kRight}});
   }
   for (const CaseSavings& one : cases) {

@@ -42,19 +42,23 @@ void choose_condition(const std::vector<Row>& rows, Overview& overview) {
   }
 }
 
+bool has_saving(const Row& row, const Overview& overview) {
+  return row.variant == "fused" && row.status == Status::pass && row.speedup.value_or(0) > 0 &&
+         row.mode == overview.mode && row.cache == overview.cache;
+}
+
 std::vector<CaseSavings> cases_of(const std::vector<Row>& rows, const Overview& overview) {
   std::vector<CaseSavings> cases;
   for (const Row& row : rows) {
-    if (row.variant != "fused" || row.status != Status::pass || row.speedup.value_or(0) <= 0) continue;
-    if (row.mode != overview.mode || row.cache != overview.cache) continue;
+    if (!has_saving(row, overview)) continue;
     auto found = std::ranges::find(cases, row.case_name, &CaseSavings::case_name);
     if (found == cases.end()) {
       found = cases.insert(
           found, {row.case_name, row.op, row.model, overview.labels.at(row.case_name), row.bytes.value_or(0)});
-      found->fused.resize(overview.targets.size());
+      found->fused.resize(overview.charted.size());
     }
-    for (size_t i = 0; i < overview.targets.size(); ++i) {
-      if (overview.targets[i].ran(row)) found->fused[i] = &row;
+    for (size_t i = 0; i < overview.charted.size(); ++i) {
+      if (overview.charted[i].ran(row)) found->fused[i] = &row;
     }
   }
   std::ranges::sort(cases, {},
@@ -79,8 +83,12 @@ std::vector<CaseSavings> headline_of(const std::vector<CaseSavings>& cases) {
 }  // namespace
 
 Overview make_overview(const Results& results, const std::string& mode, const std::string& cache) {
-  Overview overview{mode, cache, targets_of(results), case_labels(results.rows), {}, {}};
+  Overview overview{mode, cache, targets_of(results), case_labels(results.rows), {}, {}, {}};
   choose_condition(results.rows, overview);
+  for (const Target& target : overview.targets) {
+    const auto saves = [&](const Row& row) { return target.ran(row) && has_saving(row, overview); };
+    if (std::ranges::any_of(results.rows, saves)) overview.charted.push_back(target);
+  }
   overview.cases = cases_of(results.rows, overview);
   overview.headline = headline_of(overview.cases);
   return overview;

@@ -24,7 +24,7 @@ struct CaseSavings {
   std::string model;
   std::string label;
   int64_t bytes = 0;
-  std::vector<const Row*> fused = {};  // for each target; null where it has no speed-up
+  std::vector<const Row*> fused = {};  // for each charted target; null where it has no speed-up
 };
 
 /// What the Markdown, the chart and the page lead with. It points into the results that it was made from.
@@ -33,6 +33,7 @@ struct Overview {
   std::string cache;
   std::vector<Target> targets;  // GPUs first
   std::map<std::string, std::string> labels;
+  std::vector<Target> charted;        // the targets that have any speed-up in this mode and cache state
   std::vector<CaseSavings> cases;     // those with a speed-up in this mode and cache state, by op, model and size
   std::vector<CaseSavings> headline;  // each op's smallest and largest case, of the model that has the most
 };

@@ -85,8 +85,8 @@ std::string svg_chart(const Overview& overview) {
   int y = kMargin + 12;
   std::string body = text_at(kMargin, y, "strong", title);
   y += 4;
-  for (size_t i = 0; i < overview.targets.size(); ++i) {
-    const Target& target = overview.targets[i];
+  for (size_t i = 0; i < overview.charted.size(); ++i) {
+    const Target& target = overview.charted[i];
     y += kLine;
     body += bar_at(kMargin, y, 13, i);
     body += text_at(kMargin + 19, y, "",
