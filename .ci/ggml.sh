@@ -35,4 +35,4 @@ ctest --test-dir "$build" --tests-regex '^ggml_test$' --no-tests=error --verbose
 
 # scripts/lint.sh sees these files only in a build that has a ggml.
 printf '%s\0' "$(dirname "$0")"/../bench/outside/ggml/*.cpp | grep -zv absent.cpp |
-  xargs -0 -P "$(nproc)" -n 1 clang-tidy -p "$build" --quiet
+  xargs -0 -P "$(nproc)" -n 1 clang-tidy -p "$build" --quiet --extra-arg=-Wno-unknown-warning-option
