@@ -68,6 +68,8 @@ void add_gate_edge_cases(std::vector<Case>& cases) {
 
   for (const char* input : {"residual", "gate"}) edge.add("overlap", {{"overlap", input}});
   edge.add("binding_range", {{"n_embd", 4096}, {"n_tokens", 2049}});
+  // Enough tokens that one block of the norm takes all four streams.
+  edge.add("comb_transposed", {{"n_tokens", 150}, {"n_embd", 300}, {"comb", 1}}, cyclic_comb);
   edge.add("wide_offsets", {{"n_tokens", 9}, {"comb", 1}, {"layout", "far"}});
 
   edge.add("grid_limit", {{"n_embd", 4}, {"n_tokens", kPastGridLimit}});

@@ -16,8 +16,15 @@ constexpr int kBlocksPerSm = 2;
 constexpr int kLongestTile = kTilePacks / 2;
 constexpr int kSimpleThreads = 1024;
 
+/// That an SM is sure to hold. Prefill wants them all.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr int kResidentThreads = 2048;
+#else
+constexpr int kResidentThreads = 1024;
+#endif
+
 template <class Bits, bool WholePacks, bool OnePackEach>
-__global__ void __launch_bounds__(kThreads, OnePackEach ? 2 : 4)
+__global__ void __launch_bounds__(kThreads, OnePackEach ? 2 : kResidentThreads / kThreads)
     mask_tiles(const __grid_constant__ MaskArgs<Bits> args) {
   using Tile = MaskTile<Bits, kThreads, WholePacks>;
   __shared__ uint32_t kept[Tile::kWords];
