@@ -115,15 +115,14 @@ Case case_from_file(TensorFile file, const Op& op, const std::string& model, con
       notes.push_back(fmt::format("note: '{}' was converted from {} to {}", spec.name, stored, name_of(spec.type)));
     }
   }
+  std::vector<std::string> answers;
   for (const TensorSpec& spec : signature.outputs) {
-    const std::string name = kExpectedPrefix + spec.name;
+    const std::string& name = answers.emplace_back(kExpectedPrefix + spec.name);
     if (!file.stored_types.contains(name)) continue;
     HostTensor values = take(file, name, spec);
     given->expected[spec.name] = {std::move(values), roundoff_of(file.stored_types.extract(name).mapped())};
   }
   for (const auto& [name, type] : file.stored_types) {
-    std::vector<std::string> answers;
-    for (const TensorSpec& spec : signature.outputs) answers.push_back(kExpectedPrefix + spec.name);
     notes.push_back(
         name.starts_with("expected")
             ? fmt::format("warning: the tensor '{}' is NOT CHECKED: name it {}", name, fmt::join(answers, " or "))

@@ -30,7 +30,6 @@ struct Layers {
 
 struct Level {
   std::string name;
-  std::string baseline;
   int depth;  // of fusion: 0, 1 or 2
   double host_share = 0;
 };
@@ -65,20 +64,16 @@ class TokenTimer {
   }
 
   Results run(Waker& waker) {
-    std::vector<Level> levels = {{"unfused", "", 0}, {"upstream", "", 1}, {"deeper", "", 2}};
+    std::vector<Level> levels = {{"unfused", 0}, {"upstream", 1}, {"deeper", 2}};
     std::erase_if(levels, [&](const Level& level) {
       return std::ranges::any_of(layers_, [&](const Layers& layers) { return !chain_at(layers, level.depth); });
     });
     if (levels.empty()) return {};
-    for (Level& level : levels) level.baseline = levels.front().name;
     pdl_ = choose_pdl(link_, {.steps = token_steps(levels.back()), .prelude = prelude_}, *memory_, settings_.timing);
     for (const Mode mode : settings_.timing.modes) {
-      for (const Level& level : levels) add(level, mode);
+      add_group(levels, mode);
       if (mode != Mode::eager || levels[0].depth > 0 || !layers_.front().chains.contains(kHostVariant)) continue;
-      for (const Level& level : {Level{"host_all", "host_all", 0, 1},
-                                 {"host_share", "host_all", 0, view_.fallback_share},
-                                 {"host_none", "host_all", 0}})
-        add(level, mode);
+      add_group({{"host_all", 0, 1}, {"host_share", 0, view_.fallback_share}, {"host_none", 0}}, mode);
     }
     if (!results_.rows.empty())
       return {.context = {}, .rows = results_.rows, .model_view = {}, .benchmarks = {}};  // a wrong token gets no time
@@ -138,6 +133,12 @@ class TokenTimer {
     return steps;
   }
 
+  /// Savings count from the group's first level.
+  void add_group(const std::vector<Level>& levels, Mode mode) {
+    baselines_.insert(baselines_.end(), levels.size(), series_.size());
+    for (const Level& level : levels) add(level, mode);
+  }
+
   void add(const Level& level, Mode mode) {
     watchdog_.running("");
     const std::shared_ptr<Recording> recording =
@@ -164,7 +165,6 @@ class TokenTimer {
       return seconds / tokens;
     };
     series_.push_back({fmt::format("token/{}/{}/{}/{}", row.model, row.backend, row.level, row.mode), sample});
-    baselines_.push_back(level.baseline);
   }
 
   void verify(Recording& recording, const TokenRow& token) {
@@ -190,9 +190,7 @@ class TokenTimer {
     row.median_us = time.median;
     row.ci_low_us = time.low;
     row.ci_high_us = time.high;
-    for (const TokenRow& other : results_.model_view) {
-      if (other.mode == row.mode && other.level == baselines_[index]) row.saved_us = other.median_us - row.median_us;
-    }
+    row.saved_us = results_.model_view[baselines_[index]].median_us - row.median_us;
     if (!view_.tokens_per_second) return;
     const double token_us = 1e6 / *view_.tokens_per_second - row.saved_us;
     if (token_us >= row.median_us)
@@ -209,7 +207,7 @@ class TokenTimer {
   std::vector<Step> prelude_;
   bool pdl_ = false;
   std::vector<Series> series_;  // in step with baselines_ and results_.model_view
-  std::vector<std::string> baselines_;
+  std::vector<size_t> baselines_;
   Results results_;
 };
 
