@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -19,6 +21,20 @@ void require_within_limits(const std::vector<TensorSpec>& specs) {
   }
 }
 
+void require_divisible(const std::vector<Parameter>& parameters, const Params& params) {
+  for (const Parameter& divisor : parameters) {
+    if (divisor.divides.empty() || params.integer(divisor.divides) % params.integer(divisor.name) == 0) continue;
+    throw UsageError(fmt::format("{0} {1} is not divisible by {2} {3}; choose an {2} that divides it", divisor.divides,
+                                 params.text(divisor.divides), divisor.name, params.text(divisor.name)));
+  }
+}
+
+std::vector<std::string> names_of(const std::vector<TensorSpec>& specs) {
+  std::vector<std::string> names(specs.size());
+  std::ranges::transform(specs, names.begin(), &TensorSpec::name);
+  return names;
+}
+
 }  // namespace
 
 Case::Case(const Op& op, std::string model, Params settings)
@@ -26,7 +42,11 @@ Case::Case(const Op& op, std::string model, Params settings)
   resolve();
 }
 
-std::string Case::name() const { return fmt::format("{}/{}/{}", op_->name(), model_, params_.to_string()); }
+std::string Case::name() const { return name_with({}); }
+
+std::string Case::name_with(const Params& overrides) const {
+  return fmt::format("{}/{}/{}", op_->name(), model_, params_.with(overrides).to_string());
+}
 
 Case Case::with(const Params& overrides) const {
   Case result = *this;
@@ -45,10 +65,11 @@ void Case::resolve() {
         params_.set(parameter.name, *parameter.fallback);
       }
     }
+    require_divisible(op_->parameters(), params_);
     op_->complete(params_);
-    const Signature signature = op_->signature(params_);
-    require_within_limits(signature.inputs);
-    require_within_limits(signature.outputs);
+    const std::vector<TensorSpec> tensors = op_->signature(params_).all();
+    require_within_limits(tensors);
+    if (params_.has("only")) params_.set("only", match_name("tensor", params_.text("only"), names_of(tensors)));
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}/{}: {}", op_->name(), model_, error.what()));
   }

@@ -17,6 +17,8 @@ struct GivenTensors {
 
   Tensors inputs;
   std::map<std::string, Answer> expected;  // by output name
+  Numerics numerics;                       // of whatever worked out those answers
+  std::vector<std::string> ignored;        // names in the file that the op has no use for
 };
 
 /// An op at one size, with a recipe for its inputs.
@@ -33,6 +35,8 @@ class Case {
   const Params& params() const { return params_; }
   /// `op/model/key=value,...`
   std::string name() const;
+  /// About what with() would be called, even where it would throw.
+  std::string name_with(const Params& overrides) const;
   int64_t tokens() const { return params_.integer("n_tokens") * params_.integer("n_seqs", 1); }
 
   /// The same case at other parameters. Those that were derived are derived again.

@@ -26,6 +26,10 @@ View Chain::scratch(Dims shape, DType type) {
   return scratch_.emplace_back(arena_.place(View::dense(type, std::move(shape))));
 }
 
+View Chain::workspace(int64_t bytes) {
+  return scratch_.emplace_back(arena_.place(View::dense(DType::f32, {ceil_div(bytes, 4)}), arena_.longest_reach()));
+}
+
 View Chain::map_into(const View& dst, std::string kernel, const std::vector<View>& inputs, Params scalars) {
   Step step{std::move(kernel), {}, {{"dst", dst}}, std::move(scalars)};
   for (const View& input : inputs) step.inputs.push_back({step.inputs.empty() ? "a" : "b", input});

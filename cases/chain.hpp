@@ -17,10 +17,13 @@ class Chain {
   std::vector<Step>& steps() { return steps_; }
   const std::vector<View>& scratch_views() const { return scratch_; }
   /// Of the problem and the scratch together.
+  const Arena& arena() const { return arena_; }
   int64_t memory_bytes() const { return arena_.size(); }
   bool visits_host() const;
 
   View scratch(Dims shape, DType type = DType::f32);
+  /// Scratch whose shape only the kernel knows, so it is guarded as widely as any tensor.
+  View workspace(int64_t bytes);
   void add(Step step) { steps_.push_back(std::move(step)); }
 
   /// An element-wise step over no, one or two inputs. Returns `dst`.

@@ -14,6 +14,14 @@ namespace {
 
 using Views = std::map<std::string, View>;
 
+/// Enough to keep 16-byte accesses possible. Only a fenced arena aligns so little.
+constexpr int64_t kTensorAlignment = 16;
+
+/// How far outside a tensor an index that is one too large lands: by a token, or else by a row.
+int64_t reach_of(const View& view, const TensorSpec& spec) {
+  return view.stride[spec.token_axis >= 0 ? spec.token_axis : std::max(view.rank() - 2, 0)] * size_of(view.type);
+}
+
 /// `shape` as a corner of a larger dense array.
 View corner_of(const TensorSpec& spec, const Dims& larger, int64_t first_element) {
   View view = View::dense(spec.type, larger, first_element * size_of(spec.type));
@@ -58,13 +66,14 @@ void place_shared_row(const SharedRow& row, const std::vector<TensorSpec>& specs
       view.stride[axis] = elements;
       elements *= spec.shape[axis];
     }
-    if (start < 0) start = arena.place(View::dense(spec.type, {elements})).offset;
+    if (start < 0)
+      start = arena.place(View::dense(spec.type, {elements}), reach_of(view, spec), kTensorAlignment).offset;
     view.offset = start + member.column * size_of(spec.type);
     views[spec.name] = view;
   }
 }
 
-/// Every token's slice of every tensor in one row, with the rows a gibibyte apart.
+/// Each tensor's slices along its token axis, side by side in rows that are a gibibyte apart.
 void place_far_apart(const std::vector<TensorSpec>& specs, Arena& arena, Views& views) {
   Arena row;
   Views in_row;
@@ -85,12 +94,6 @@ void place_far_apart(const std::vector<TensorSpec>& specs, Arena& arena, Views& 
 
 }  // namespace
 
-View Arena::place(View view) {
-  view.offset += end_;
-  end_ = round_up(view.extent().end, kBufferAlignment) + kGuardBytes;
-  return view;
-}
-
 Parameter layout_parameter() {
   return {"layout", Parameter::Kind::choice, {}, {"dense", "model", "padded", "misaligned", "random", "far"}};
 }
@@ -99,19 +102,27 @@ View written_part(const View& view, const TensorSpec& spec) {
   return spec.written > 0 ? view.slice(0, 0, spec.written) : view;
 }
 
-Layout lay_out(const Signature& signature, const Params& params) {
-  std::vector<TensorSpec> specs = signature.inputs;
-  specs.insert(specs.end(), signature.outputs.begin(), signature.outputs.end());
+Layout lay_out(const Signature& signature, const Params& params, int64_t page_bytes) {
+  const std::vector<TensorSpec> specs = signature.all();
   const std::string style = params.text("layout", "dense");
+  const std::string only = params.text("only");
 
-  Layout layout;
+  Layout layout{Arena(page_bytes), {}, {}, {}};
   Views views;
-  if (style == "far") place_far_apart(specs, layout.arena, views);
+  if (style == "far" && only.empty()) place_far_apart(specs, layout.arena, views);
+  if (style == "far" && !only.empty()) {
+    // Alone, a tensor is spread along its first axis: sequences, slots or heads.
+    TensorSpec spread = *std::ranges::find(specs, only, &TensorSpec::name);
+    spread.token_axis = 0;
+    place_far_apart({spread}, layout.arena, views);
+  }
   if (style == "model") {
     for (const SharedRow& row : signature.model_rows) place_shared_row(row, specs, layout.arena, views);
   }
   for (const TensorSpec& spec : specs) {
-    if (!views.contains(spec.name)) views[spec.name] = layout.arena.place(on_its_own(spec, style));
+    if (views.contains(spec.name)) continue;
+    const View view = on_its_own(spec, only.empty() || only == spec.name ? style : "dense");
+    views[spec.name] = layout.arena.place(view, reach_of(view, spec), kTensorAlignment);
   }
   if (params.has("overlap")) views[signature.outputs[0].name].offset = views.at(params.text("overlap")).offset;
 

@@ -2,25 +2,11 @@
 
 #include <vector>
 
+#include "cases/arena.hpp"
 #include "cases/op.hpp"
 #include "core/step.hpp"
 
 namespace fusebench {
-
-/// Unused bytes on each side of every buffer, which the checker poisons and watches.
-constexpr int64_t kGuardBytes = 4096;
-constexpr int64_t kBufferAlignment = 256;
-
-/// Hands out room in one block of memory, with a guard band after each buffer and before the first.
-class Arena {
- public:
-  /// Moves a view that starts at or near offset 0 to room of its own.
-  View place(View view);
-  int64_t size() const { return end_; }
-
- private:
-  int64_t end_ = kGuardBytes;
-};
 
 /// Where an op's tensors lie. An output's view covers only what the op writes.
 struct Layout {
@@ -32,8 +18,9 @@ struct Layout {
 
 Parameter layout_parameter();
 
-/// Follows the parameters `layout`, and `overlap`, which names an input to put the first output over.
-Layout lay_out(const Signature& signature, const Params& params);
+/// Follows the parameters `layout`; `only`, which limits that to one tensor; and `overlap`, which names an input to put
+/// the first output over. `page_bytes` is the arena's.
+Layout lay_out(const Signature& signature, const Params& params, int64_t page_bytes = 0);
 
 View written_part(const View& view, const TensorSpec& spec);
 

@@ -42,7 +42,13 @@ const Op& find_op(std::string_view name) {
   return **std::ranges::find(all_ops(), match_name("op", name, names), &Op::name);
 }
 
-Traffic Op::traffic(const Params& params) const {
+std::vector<TensorSpec> Signature::all() const {
+  std::vector<TensorSpec> specs = inputs;
+  specs.insert(specs.end(), outputs.begin(), outputs.end());
+  return specs;
+}
+
+Work Op::work(const Params& params) const {
   const Signature tensors = signature(params);
   return {bytes_of(tensors.inputs), bytes_of(tensors.outputs)};
 }
@@ -50,7 +56,16 @@ Traffic Op::traffic(const Params& params) const {
 std::vector<Parameter> Op::all_parameters() const {
   std::vector<Parameter> all = parameters();
   all.push_back(layout_parameter());
+  all.push_back({"only", Parameter::Kind::tensor});
   return all;
+}
+
+std::set<std::string> Op::tensor_names() const {
+  std::set<std::string> names;
+  for (const Params& size : edge_sizes()) {
+    for (const TensorSpec& spec : signature(Case(*this, "", size).params()).all()) names.insert(spec.name);
+  }
+  return names;
 }
 
 Dims shape_of(const Tensors& tensors, const std::string& name, std::string_view form) {

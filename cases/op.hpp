@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,8 @@ struct TensorSpec {
   Dims shape;
   int token_axis = -1;  // none
   DType type = DType::f32;
-  int64_t written = 0;  // of an output's first axis, how much the op writes; 0 is all
+  int64_t written = 0;       // of an output's first axis, how much the op writes; 0 is all
+  bool is_negative = false;  // as a model's always is: the derived edge cases keep it so
 };
 
 /// Tensors that a model keeps side by side in one row a token.
@@ -36,14 +38,19 @@ struct Signature {
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
   std::vector<SharedRow> model_rows = {};  // used under `layout=model`
+
+  /// Inputs, then outputs.
+  std::vector<TensorSpec> all() const;
 };
 
-/// The fewest bytes that any implementation must move.
-struct Traffic {
-  int64_t read = 0;
+/// The least that any implementation must do.
+struct Work {
+  int64_t read = 0;  // bytes
   int64_t written = 0;
+  int64_t wasted = 0;         // bytes that scattered reads bring along, since memory moves in whole sectors
+  int64_t multiply_adds = 0;  // counted only where they can take longer than the bytes
 
-  int64_t total() const { return read + written; }
+  int64_t bytes() const { return read + written; }
 };
 
 /// One way to compute an op.
@@ -51,8 +58,20 @@ struct Variant {
   std::string name;
   /// Appends the steps; throws OutsideDomain where they would not equal the op.
   std::function<void(const Problem&, Chain&)> build;
-  Precision precision = Precision::f32;
-  std::string backend = {};  // the only one that gets a row, if set
+  Numerics numerics = {};
+  std::string backend = {};  // set for a user's kernel: the only one that gets a row
+};
+
+/// The variants that `fused` is set against; either may be empty.
+struct Baselines {
+  std::string saving;    // what fusing saves is counted from this one
+  std::string upstream;  // our rendering of what llama.cpp runs
+};
+
+/// An input or a setting that other implementations of an op have, and that would change the answer.
+struct ForeignFeature {
+  std::vector<std::string> names;
+  std::string what;
 };
 
 /// An op's contract: its parameters, tensors, model-like inputs and chains. reference/ has its maths.
@@ -67,7 +86,10 @@ class Op {
   virtual Signature signature(const Params& params) const = 0;
   virtual std::vector<Variant> variants() const = 0;
   /// By default, every input and output once.
-  virtual Traffic traffic(const Params& params) const;
+  virtual Work work(const Params& params) const;
+  virtual Baselines baselines(const Params& params, const DeviceInfo& device) const = 0;
+  /// Small sizes that the derived edge cases start from: one for each kind of kernel that the op tends to get.
+  virtual std::vector<Params> edge_sizes() const = 0;
 
   /// Fills inputs that already have their shapes.
   virtual void generate(const Params& params, Random random, Tensors& inputs) const = 0;
@@ -76,11 +98,16 @@ class Op {
   virtual Params infer(Tensors& inputs) const = 0;
   /// Parameters that neither follow from a user's tensors nor have a sensible default.
   virtual std::vector<std::string> required_scalars() const { return {}; }
+  /// Adds the inputs that a user's tensors may leave out, and returns what was assumed.
+  virtual std::vector<std::string> add_default_inputs(Tensors& /*inputs*/) const { return {}; }
+  virtual std::vector<ForeignFeature> foreign_features() const { return {}; }
   /// Throws UsageError for values that would send a kernel out of bounds.
   virtual void validate(const Params& /*params*/, const Tensors& /*inputs*/) const {}
 
   /// parameters(), and those that every op has.
   std::vector<Parameter> all_parameters() const;
+  /// Of every input and output, the optional ones too.
+  std::set<std::string> tensor_names() const;
 };
 
 /// For Op::infer: the tensor's shape, with leading axes of 1 put back. `form` names the axes, as in "T,H,E".

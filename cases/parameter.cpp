@@ -30,8 +30,7 @@ int64_t parse_whole(const std::string& name, std::string_view text, int64_t low,
 
 void append_range(const Parameter& parameter, const std::string& text, std::vector<Value>& values) {
   const std::vector<std::string> parts = split(text, ':');
-  const bool is_whole = parameter.kind != Parameter::Kind::real && parameter.kind != Parameter::Kind::choice;
-  if (!is_whole || parts.size() > 3) {
+  if (!parameter.is_whole() || parts.size() > 3) {
     throw UsageError(
         fmt::format("{}: '{}' is no range; write whole numbers as 1:4096:x2 or 8:64:+8", parameter.name, text));
   }
@@ -55,6 +54,7 @@ void append_range(const Parameter& parameter, const std::string& text, std::vect
 Value Parameter::parse(std::string_view text) const {
   const std::string word = lower_case(trimmed(text));
   if (kind == Kind::choice) return match_name(name, trimmed(text), choices);
+  if (kind == Kind::tensor) return std::string(trimmed(text));
   if (kind == Kind::flag && (word == "true" || word == "false")) return int64_t{word == "true"};
   if (kind != Kind::real) return parse_whole(name, word, kind == Kind::size ? 1 : 0, kind == Kind::flag ? 1 : kMaxSize);
   const std::optional<double> number = parse_number<double>(word);

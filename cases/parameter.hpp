@@ -20,12 +20,16 @@ struct Parameter {
     flag,
     real,
     choice,
+    tensor,  // the name of one of the op's
   };
 
   std::string name;
   Kind kind = Kind::size;
   std::optional<Value> fallback = {};  // without one, a case's name shows the parameter only where it is set
   std::vector<std::string> choices = {};
+  std::string divides = {};  // the size that must be a multiple of this one
+
+  bool is_whole() const { return kind == Kind::size || kind == Kind::count || kind == Kind::flag; }
 
   /// Throws UsageError unless the text is a legal value.
   Value parse(std::string_view text) const;

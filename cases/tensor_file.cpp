@@ -21,6 +21,7 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 
 constexpr size_t kLengthBytes = 8;
 constexpr int kMaxNesting = 16;
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 
 template <class Stored>
 double decode(const char* element) {
@@ -74,7 +75,8 @@ Dims whole_numbers(const json& entry, const char* key, const std::string& name) 
   return found->get<Dims>();
 }
 
-ByteRange read_tensor(const std::string& name, const json& entry, std::string_view data, TensorFile& file) {
+ByteRange read_tensor(const std::string& name, const json& entry, std::string_view data, bool is_wanted,
+                      TensorFile& file) {
   if (!entry.is_object() || !entry.contains("dtype") || !entry["dtype"].is_string()) {
     throw UsageError(fmt::format("the header gives tensor '{}' no dtype; save the file again", name));
   }
@@ -100,7 +102,7 @@ ByteRange read_tensor(const std::string& name, const json& entry, std::string_vi
         fmt::format("the header says that tensor '{}' is {} {}, which is not its {} bytes; save the file again", name,
                     type_name, format_dims(shape), range.size()));
   }
-  if (bytes == 0) return range;
+  if (bytes == 0 || !is_wanted) return range;
   HostTensor& tensor = file.tensors[name] = HostTensor(type->read_as, shape);
   const char* stored = data.data() + range.begin;
   if (!type->decode) std::memcpy(tensor.bytes.data(), stored, range.size());
@@ -112,13 +114,13 @@ ByteRange read_tensor(const std::string& name, const json& entry, std::string_vi
 
 }  // namespace
 
-TensorFile parse_tensor_file(std::string_view bytes) {
+TensorFile parse_tensor_file(std::string_view bytes, const std::function<bool(const std::string&)>& wanted) {
   if (bytes.starts_with("version https://git-lfs")) throw UsageError("it is a Git LFS pointer; run `git lfs pull`");
   if (bytes.size() < kLengthBytes) throw UsageError("it is truncated: too short to hold a safetensors header");
   uint64_t length = 0;
   std::memcpy(&length, bytes.data(), kLengthBytes);
   bytes.remove_prefix(kLengthBytes);
-  if (length > bytes.size()) {
+  if (length > std::min<uint64_t>(bytes.size(), kMaxHeaderBytes)) {
     throw UsageError(
         fmt::format("it is truncated, or not safetensors: it claims a header of {} bytes, and {} follow; save it with "
                     "safetensors' save_file",
@@ -130,7 +132,7 @@ TensorFile parse_tensor_file(std::string_view bytes) {
   std::map<int64_t, std::pair<int64_t, std::string>> claimed;  // begin to end and owner
   for (const auto& [name, entry] : header.items()) {
     if (name == "__metadata__") continue;
-    const ByteRange range = read_tensor(name, entry, bytes.substr(length), file);
+    const ByteRange range = read_tensor(name, entry, bytes.substr(length), !wanted || wanted(name), file);
     if (range.size() == 0) continue;
     const auto after = claimed.lower_bound(range.end);
     if (after != claimed.begin() && std::prev(after)->second.first > range.begin) {

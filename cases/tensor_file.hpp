@@ -17,8 +17,9 @@ struct TensorFile {
   std::map<std::string, std::string> stored_types;
 };
 
-/// Throws UsageError for a truncated file, or a header that does not describe it.
-TensorFile parse_tensor_file(std::string_view bytes);
+/// Throws UsageError for a truncated file, or a header that does not describe it. Only the tensors that are `wanted`
+/// are read, since the file may turn out to be a model's weights.
+TensorFile parse_tensor_file(std::string_view bytes, const std::function<bool(const std::string&)>& wanted = {});
 std::string serialize(const TensorFile& file);
 
 }  // namespace fusebench

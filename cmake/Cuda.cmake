@@ -26,3 +26,13 @@ endif()
 
 enable_language(CUDA)
 set(FUSEBENCH_HAS_CUDA ON)
+
+# CMake before 3.25.2 does not know that nvcc has C++20, so it is given a dialect that it knows, and the
+# flag for that dialect is replaced.
+set(CMAKE_CUDA17_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA17_EXTENSION_COMPILE_OPTION -std=c++20)
+function(fusebench_cuda_options target)
+  set_target_properties(${target} PROPERTIES CUDA_STANDARD 17)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--expt-relaxed-constexpr;-Xcompiler=-Wall>")
+endfunction()

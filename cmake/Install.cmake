@@ -3,15 +3,17 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# Distributions disagree on the names of these two libraries, so the binary takes its own along.
+# Distributions disagree on the names of these libraries, so the binary takes its own along.
 set(bundled ${CMAKE_INSTALL_LIBDIR}/fusebench)
 file(RELATIVE_PATH bin_to_bundled ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/fusebench)
 set_target_properties(fusebench PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_bundled}")
+# That path serves only the binary's own libraries, so it names ICU's data too, which it needs only through another.
+target_link_libraries(fusebench PRIVATE -Wl,--push-state,--no-as-needed ICU::data -Wl,--pop-state)
 install(TARGETS fusebench
-  RUNTIME_DEPENDENCIES PRE_INCLUDE_REGEXES "^libbenchmark\\." "^libfmt\\." PRE_EXCLUDE_REGEXES "."
+  RUNTIME_DEPENDENCIES PRE_INCLUDE_REGEXES "^libbenchmark\\." "^libfmt\\." "^libicu" PRE_EXCLUDE_REGEXES "."
   RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR}
   LIBRARY DESTINATION ${bundled})
-foreach(library benchmark fmt)
+foreach(library benchmark fmt icu)
   file(REAL_PATH /usr/share/doc/lib${library}-dev/copyright notice)
   install(FILES ${notice} DESTINATION ${bundled} RENAME lib${library}.copyright OPTIONAL)
 endforeach()

@@ -7,15 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "core/numerics.hpp"
 #include "core/step.hpp"
 
 namespace fusebench {
 
 /// Only a `gpu`'s times say anything about a GPU.
 enum class DeviceKind { cpu, software, gpu };
-
-/// How much rounding error an implementation is allowed: a unit roundoff of 2^-24, or of 2^-11.
-enum class Precision { f32, reduced };
 
 /// `graph` replays recorded work between device timestamps; `eager` issues it anew, by the host's clock.
 enum class Mode { graph, eager };
@@ -30,6 +28,7 @@ struct DeviceInfo {
   int64_t l2_bytes = 0;      // 0 where the API does not tell
   double peak_gb_per_s = 0;  // likewise
   bool has_pdl = false;      // programmatic dependent launch
+  std::string uuid = {};     // of the card, as 32 hex digits; empty where the API does not tell
 };
 
 /// `host` memory is mapped, and is the fastest that the device can copy to and from.
@@ -74,8 +73,8 @@ class Backend {
   virtual const DeviceInfo& device() const = 0;
   /// Throws Refusal, with the reason, unless these steps can run in this order.
   virtual void require_support(const std::vector<Step>& steps) = 0;
-  /// The precision at which this backend's results for a step are judged.
-  virtual Precision precision(const Step& /*step*/) const { return Precision::f32; }
+  /// What this backend's own kernel for a step is known to lose.
+  virtual Numerics numerics(const Step& /*step*/) const { return {}; }
   /// Whether its top-k may choose among equal scores otherwise than by the lowest index.
   virtual bool has_own_tie_rule() const { return false; }
   /// The clock behind a mode's times, as result files name it.
@@ -85,9 +84,15 @@ class Backend {
 
   /// Aligned to 256 bytes. Throws Refusal when there is not enough.
   virtual std::unique_ptr<Memory> allocate(int64_t bytes, Place place) = 0;
+  /// The unit in which allocate_fenced works; 0 if this device cannot fault on a stray access.
+  virtual int64_t page_bytes() const { return 0; }
+  /// Device memory in which any access outside `mapped`, whole pages in rising order, is a fault.
+  virtual std::unique_ptr<Memory> allocate_fenced(int64_t bytes, std::span<const ByteRange> /*mapped*/) {
+    return allocate(bytes, Place::device);
+  }
   /// Returns when the bytes have arrived.
   virtual void copy(Memory& to, Memory& from, std::span<const CopyRange> ranges) = 0;
-  /// `memory` must outlive the recording.
+  /// `memory` must outlive the recording. Throws Misconduct for work that the recording cannot hold.
   virtual std::unique_ptr<Recording> record(const Program& program, Memory& memory) = 0;
 };
 

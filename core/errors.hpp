@@ -4,7 +4,7 @@
 
 namespace fusebench {
 
-/// Bad usage or a bad input file. The message names the cause and the mend.
+/// Bad usage or a bad input file. The message names the cause and the fix.
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -24,6 +24,11 @@ struct OutsideDomain : Refusal {
   using Refusal::Refusal;
 };
 
+/// A kernel broke a rule of its interface, and the device is none the worse: a `fail` row.
+struct Misconduct : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// The device failed while running. The process cannot trust it again.
 struct DeviceError : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -31,5 +36,8 @@ struct DeviceError : std::runtime_error {
 
 /// Ctrl-C, before there was anything to keep.
 struct Interrupted : std::exception {};
+
+/// Whatever was reading standard output has stopped, as `head` does.
+struct ClosedPipe : std::exception {};
 
 }  // namespace fusebench

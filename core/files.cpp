@@ -2,19 +2,26 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
-#include <sstream>
+#include <memory>
 
+#include "core/arithmetic.hpp"
 #include "core/errors.hpp"
+#include "core/text.hpp"
 
 namespace fusebench {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr int64_t kMostSourceBytes = 16 * kMiB;
+/// A pipe has to be held in memory, and may never end.
+constexpr int64_t kMostPipedBytes = kGiB / 2;
 
 [[noreturn]] void fail(std::string_view verb, const fs::path& path, int error) {
   throw UsageError(fmt::format("cannot {} '{}': {}", verb, path.string(), std::strerror(error)));
@@ -52,14 +59,34 @@ int write_all(const fs::path& path, std::string_view contents) {
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
+FileBytes::FileBytes(const fs::path& path, int64_t most) {
+  const auto require_at_most = [&](uintmax_t size, int64_t limit) {
+    if (size <= static_cast<uintmax_t>(limit)) return;
+    throw UsageError(fmt::format("cannot read '{}': it is too large, at over {}; is it the right file?", path.string(),
+                                 format_bytes(limit)));
+  };
   if (fs::is_directory(status_of(path))) fail("read", path, EISDIR);
-  std::ifstream file(path, std::ios::binary);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) fail("read", path, errno);
-  std::ostringstream contents;
-  contents << file.rdbuf();
-  return std::move(contents).str();
+  std::error_code not_regular;
+  if (const uintmax_t size = fs::file_size(path, not_regular); !not_regular && size > 0) {
+    require_at_most(size, most);
+    void* pages = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
+    if (pages == MAP_FAILED) fail("read", path, errno);
+    mapped_ = {static_cast<const char*>(pages), size};
+    return;
+  }
+  std::array<char, 65536> piece{};
+  while (const size_t bytes = std::fread(piece.data(), 1, piece.size(), file.get()))
+    require_at_most(piped_.append(piece.data(), bytes).size(), std::min(most, kMostPipedBytes));
+  if (std::ferror(file.get())) fail("read", path, errno);
 }
+
+FileBytes::~FileBytes() {
+  if (!mapped_.empty()) munmap(const_cast<char*>(mapped_.data()), mapped_.size());
+}
+
+std::string read_file(const fs::path& path) { return std::string(FileBytes(path, kMostSourceBytes).view()); }
 
 void require_writable(const fs::path& path) {
   std::error_code error;

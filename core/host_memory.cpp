@@ -12,17 +12,30 @@
 
 namespace fusebench {
 
-HostMemory::HostMemory(int64_t bytes) : bytes_(std::max<int64_t>(bytes, 1)) {
+int64_t host_page_bytes() { return sysconf(_SC_PAGESIZE); }
+
+PageFence::PageFence(std::byte* start, int64_t bytes, std::span<const ByteRange> mapped)
+    : start_(start), bytes_(bytes) {
+  mprotect(start, bytes, PROT_NONE);
+  for (const ByteRange& range : mapped) mprotect(start + range.begin, range.size(), PROT_READ | PROT_WRITE);
+}
+
+PageFence::~PageFence() { mprotect(start_, bytes_, PROT_READ | PROT_WRITE); }
+
+HostMemory::HostMemory(int64_t bytes, std::optional<int64_t> touched) : bytes_(std::max<int64_t>(bytes, 1)) {
   void* pages = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (pages == MAP_FAILED) throw Refusal("needs " + format_bytes(bytes) + " of host memory");
-  if (bytes >= 8 * kMiB) madvise(pages, bytes_, MADV_HUGEPAGE);
+  if (touched.value_or(bytes) >= 8 * kMiB) madvise(pages, bytes_, MADV_HUGEPAGE);
   data_ = static_cast<std::byte*>(pages);
 }
 
-HostMemory::~HostMemory() { munmap(data_, bytes_); }
+HostMemory::~HostMemory() {
+  fence_.reset();
+  munmap(data_, bytes_);
+}
 
 int64_t available_host_bytes() {
-  int64_t available = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  int64_t available = sysconf(_SC_PHYS_PAGES) * host_page_bytes();
   std::ifstream meminfo("/proc/meminfo");
   for (std::string word; meminfo >> word;) {
     if (int64_t kib = 0; word == "MemAvailable:" && meminfo >> kib) available = kib * kKiB;

@@ -1,6 +1,8 @@
 #include "core/text.hpp"
 
 #include <fmt/format.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 
 #include <algorithm>
 #include <array>
@@ -51,6 +53,20 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::string decoded_text(std::string_view bytes) {
+  UErrorCode status = U_ZERO_ERROR;
+  int32_t mark = 0;
+  const auto size = static_cast<int32_t>(bytes.size());
+  const char* charset = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status);
+  std::string text;
+  return icu::UnicodeString(bytes.data() + mark, size - mark, charset ? charset : "UTF-8").toUTF8String(text);
+}
+
+std::string valid_utf8(std::string_view text) {
+  std::string valid;
+  return icu::UnicodeString::fromUTF8(text).toUTF8String(valid);
+}
+
 std::string format_bytes(double bytes) {
   constexpr std::array kUnits = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   size_t unit = 0;
@@ -75,16 +91,22 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string match_name(std::string_view what, std::string_view name, const std::vector<std::string>& known) {
-  if (known.empty()) throw UsageError(fmt::format("unknown {} '{}'", what, name));
+std::optional<std::string> likely_meant(std::string_view name, const std::vector<std::string>& known) {
   const std::string wanted = lower_case(trimmed(name));
   const auto distance = [&](const std::string& candidate) {
     return std::pair(edit_distance(wanted, lower_case(candidate)), candidate.size() != wanted.size());
   };
-  const std::string& nearest = *std::ranges::min_element(known, {}, distance);
-  if (distance(nearest).first == 0) return nearest;
-  throw UsageError(fmt::format("unknown {} '{}'; did you mean '{}'? The choices are {}", what, name, nearest,
-                               fmt::join(known, ", ")));
+  const auto nearest = std::ranges::min_element(known, {}, distance);
+  if (nearest == known.end() || distance(*nearest).first > std::max<size_t>(2, wanted.size() / 3)) return std::nullopt;
+  return *nearest;
+}
+
+std::string match_name(std::string_view what, std::string_view name, const std::vector<std::string>& known) {
+  if (known.empty()) throw UsageError(fmt::format("unknown {} '{}'", what, name));
+  const std::optional<std::string> meant = likely_meant(name, known);
+  if (meant && lower_case(*meant) == lower_case(trimmed(name))) return *meant;
+  throw UsageError(fmt::format("unknown {} '{}'{} The choices are {}", what, name,
+                               meant ? fmt::format("; did you mean '{}'?", *meant) : ".", fmt::join(known, ", ")));
 }
 
 }  // namespace fusebench

@@ -4,13 +4,14 @@ if(NOT FUSEBENCH_HAS_CUDA)
 endif()
 
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cu)
-fusebench_library(fusebench_cuda backend.cpp launch.cpp recording.cpp ${kernels})
+fusebench_library(fusebench_cuda activity.cpp backend.cpp launch.cpp memory.cpp recording.cpp ${kernels})
+# CUPTI is opened at run time. Without it, work on another stream still fails, but is not named.
+find_path(FUSEBENCH_CUPTI_INCLUDE cupti_activity.h
+  HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
+if(FUSEBENCH_CUPTI_INCLUDE AND CUDA_cupti_LIBRARY)
+  target_include_directories(fusebench_cuda SYSTEM PRIVATE ${FUSEBENCH_CUPTI_INCLUDE})
+  set_source_files_properties(activity.cpp PROPERTIES COMPILE_DEFINITIONS FUSEBENCH_CUPTI_LIBRARY="${CUDA_cupti_LIBRARY}")
+endif()
 # The static runtime lets the binary start on a machine with no NVIDIA driver.
 target_link_libraries(fusebench_cuda PUBLIC fusebench_cases CUDA::cudart_static)
-# CMake before 3.25.2 does not know that nvcc has C++20, so it is given a dialect that it knows, and the
-# flag for that dialect is replaced.
-set_target_properties(fusebench_cuda PROPERTIES CUDA_STANDARD 17)
-set(CMAKE_CUDA17_STANDARD_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA17_EXTENSION_COMPILE_OPTION -std=c++20)
-target_compile_options(fusebench_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--expt-relaxed-constexpr;-Xcompiler=-Wall>")
+fusebench_cuda_options(fusebench_cuda)

@@ -6,8 +6,8 @@
 
 #include "cases/ops/map_step.hpp"
 #include "core/errors.hpp"
-#include "core/text.hpp"
 #include "cuda/kernels/kernels.hpp"
+#include "cuda/memory.hpp"
 #include "cuda/recording.hpp"
 
 namespace fusebench::cuda {
@@ -31,6 +31,8 @@ Planners bundled_planners() {
                        {"rms_norm", plan_rms_norm},
                        {"empty", plan_empty},
                        {"evict", plan_evict},
+                       {"floor_move", plan_floor_move},
+                       {"floor_multiply", plan_floor_multiply},
                        {"slow_invert", plan_slow_invert}};
   for (const auto& [name, op] : map_kernels()) planners[name] = plan_map;
   return planners;
@@ -51,30 +53,13 @@ std::string driver_description() {
                      version % 1000 / 10);
 }
 
-class CudaMemory final : public Memory {
- public:
-  CudaMemory(int64_t bytes, Place place) : place_(place) {
-    const cudaError_t status = place == Place::host ? cudaMallocHost(&data_, bytes) : cudaMalloc(&data_, bytes);
-    if (status == cudaErrorMemoryAllocation) {
-      cudaGetLastError();
-      throw Refusal(
-          fmt::format("needs {} of {} memory", format_bytes(bytes), place == Place::host ? "pinned" : "device"));
-    }
-    check(status, "allocate memory");
-  }
-  CudaMemory(const CudaMemory&) = delete;
-  CudaMemory& operator=(const CudaMemory&) = delete;
-  ~CudaMemory() override { place_ == Place::host ? cudaFreeHost(data_) : cudaFree(data_); }
-
-  std::byte* mapped() override { return place_ == Place::host ? address_of(*this) : nullptr; }
-  static std::byte* address_of(Memory& memory) {
-    return static_cast<std::byte*>(static_cast<CudaMemory&>(memory).data_);
-  }
-
- private:
-  Place place_;
-  void* data_ = nullptr;
-};
+std::string uuid_of(int device) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, device), "query the device");
+  std::string digits;
+  for (const char byte : properties.uuid.bytes) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return digits;
+}
 
 class CudaBackend final : public Backend {
  public:
@@ -86,6 +71,7 @@ class CudaBackend final : public Backend {
             .max_shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device_.index),
             .l2_bytes = device_.l2_bytes};
     device_.has_pdl = gpu_.architecture >= 90;  // older code has no wait in it, whatever the chip
+    device_.uuid = uuid_of(device_.index);
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
     stream_.reset(stream);
@@ -97,25 +83,37 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Memory> allocate(int64_t bytes, Place place) override {
     select();
-    return std::make_unique<CudaMemory>(bytes, place);
+    return cuda::allocate(bytes, place);
+  }
+
+  int64_t page_bytes() const override { return cuda::page_bytes(device_.index); }
+
+  std::unique_ptr<Memory> allocate_fenced(int64_t bytes, std::span<const ByteRange> mapped) override {
+    select();
+    return cuda::allocate_fenced(device_.index, bytes, mapped);
   }
 
   void copy(Memory& to, Memory& from, std::span<const CopyRange> ranges) override {
     for (const CopyRange& range : ranges) {
-      check(cudaMemcpyAsync(CudaMemory::address_of(to) + range.to, CudaMemory::address_of(from) + range.from,
-                            range.bytes, cudaMemcpyDefault, stream_.get()),
+      check(cudaMemcpyAsync(address_of(to) + range.to, address_of(from) + range.from, range.bytes, cudaMemcpyDefault,
+                            stream_.get()),
             "start a copy");
     }
     check(cudaStreamSynchronize(stream_.get()), "copy");
   }
 
   std::unique_ptr<Recording> record(const Program& program, Memory& memory) override {
-    std::byte* start = CudaMemory::address_of(memory);
-    Schedule schedule{.prelude = plan(program.prelude, start), .timed = {}, .pdl = program.pdl && device_.has_pdl};
+    std::byte* start = address_of(memory);
+    Schedule schedule{
+        .prelude = plan(program.prelude, start).launches, .timed = {}, .pdl = program.pdl && device_.has_pdl};
     std::map<int64_t, std::vector<Launch>> passes;
     for (const int64_t base : program.bases) {
       std::vector<Launch>& pass = passes[base];
-      if (pass.empty()) pass = plan(program.steps, start + base);
+      if (pass.empty()) {
+        Plan planned = plan(program.steps, start + base);
+        pass = std::move(planned.launches);
+        schedule.has_outside_code = planned.has_outside_code;
+      }
       schedule.timed.insert(schedule.timed.end(), pass.begin(), pass.end());
       schedule.first_pass = pass.size();
     }
@@ -125,7 +123,7 @@ class CudaBackend final : public Backend {
  private:
   void select() const { check(cudaSetDevice(device_.index), "open the device"); }
 
-  std::vector<Launch> plan(const std::vector<Step>& steps, std::byte* base) const {
+  Plan plan(const std::vector<Step>& steps, std::byte* base) const {
     select();
     Plan result{gpu_, base};
     for (const Step& step : steps) {
@@ -133,7 +131,7 @@ class CudaBackend final : public Backend {
       if (planner == planners_.end()) throw Refusal("the cuda backend has no kernel " + step.kernel);
       planner->second(step, result);
     }
-    return std::move(result.launches);
+    return result;
   }
 
   DeviceInfo device_;

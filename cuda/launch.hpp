@@ -39,6 +39,7 @@ struct Plan {
   const Gpu& gpu;
   std::byte* base;  // the address of offset 0
   std::vector<Launch> launches = {};
+  bool has_outside_code = false;  // a launch is a plug-in's, and may do anything
 
   template <class Args>
   void launch(void (*kernel)(Args), Grid grid, const Args& args) {

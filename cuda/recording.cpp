@@ -1,6 +1,10 @@
 #include "cuda/recording.hpp"
 
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
 #include "core/stopwatch.hpp"
+#include "cuda/activity.hpp"
 
 namespace fusebench::cuda {
 namespace {
@@ -40,6 +44,21 @@ int64_t count_launches(const Schedule& schedule, cudaStream_t stream) {
   size_t nodes = 0;
   check(cudaGraphGetNodes(graph.get(), nullptr, &nodes), "count a graph's nodes");
   return static_cast<int64_t>(nodes);
+}
+
+/// Under capture, nothing that is given to the stream runs, nor anything that forks from it by an event. So whatever
+/// does run has gone astray, and no timer on the stream would see it.
+void require_work_on_stream(const Schedule& schedule, cudaStream_t stream) {
+  const auto rehearse = [&] {
+    const int64_t launches = count_launches(schedule, stream);
+    check(cudaDeviceSynchronize(), "run the kernels");
+    return launches;
+  };
+  const int64_t launches = rehearse();  // a first call may set things up
+  if (const std::optional<std::string> stray = first_activity_during(rehearse)) {
+    throw Misconduct(fmt::format("its work is on another stream than the one it was given: {}", *stray));
+  }
+  if (launches == 0) throw Misconduct("it puts no work on the stream that it was given; is it on another stream?");
 }
 
 class GraphRecording final : public Recording {
@@ -105,6 +124,9 @@ class EagerRecording final : public Recording {
 }  // namespace
 
 std::unique_ptr<Recording> record(Schedule schedule, Mode mode, cudaStream_t stream) {
+  // Once for each check, not for each of the timer's many recordings.
+  const bool is_lone_pass = schedule.first_pass == schedule.timed.size() && schedule.prelude.empty();
+  if (schedule.has_outside_code && is_lone_pass && mode == Mode::eager) require_work_on_stream(schedule, stream);
   if (mode == Mode::graph) return std::make_unique<GraphRecording>(schedule, stream);
   return std::make_unique<EagerRecording>(std::move(schedule), stream);
 }

@@ -25,6 +25,7 @@ struct Schedule {
   std::vector<Launch> timed;
   size_t first_pass = 0;  // how many of `timed` make one pass over the steps
   bool pdl = false;
+  bool has_outside_code = false;
 };
 
 std::unique_ptr<Recording> record(Schedule schedule, Mode mode, cudaStream_t stream);

@@ -7,7 +7,21 @@ namespace fusebench {
 using Eigen::ArrayXd;
 using namespace rounding;
 
-Expectations reference_hc_post_gate(const Params& params, const Tensors& inputs) {
+namespace {
+
+ArrayXd errors_of(const ShortType& type, const ArrayXd& values) {
+  return values.unaryExpr([&](double value) { return type.error(value); });
+}
+
+/// Of `values` times a factor, where both were converted to the short type.
+ArrayXd conversion_error(const ShortType& type, const ArrayXd& values, Bounded factor) {
+  return errors_of(type, values) * (std::abs(factor.value) + factor.error) + values.abs() * factor.error;
+}
+
+}  // namespace
+
+Expectations reference_hc_post_gate(const Params& params, const Tensors& inputs, Numerics numerics) {
+  const ShortType type(numerics.precision);
   const HostTensor& residual = inputs.at("residual");
   const HostTensor* comb = inputs.contains("comb") ? &inputs.at("comb") : nullptr;
   const int64_t streams = residual.shape[1];
@@ -16,22 +30,29 @@ Expectations reference_hc_post_gate(const Params& params, const Tensors& inputs)
   const double terms = comb ? static_cast<double>(streams + 1) : 2;
 
   Expectations expected;
-  Expected& out = expected["out"] = Expected(residual.shape);
+  Expected& out = expected["out"] = Expected(residual.shape, {"token", "stream", "column"});
   parallel_for(residual.shape[0] * streams, residual.shape[2], [&](int64_t row) {
     const int64_t token = row / streams;
     const ArrayXd x = row_of(inputs.at("x"), token).cast<double>();
-    const Bounded gate = sigmoid(rounded(scale_in * inputs.at("gate").value(row)));
+    const double scaled = scale_in * inputs.at("gate").value(row);
+    const Bounded gate = sigmoid(rounded(scaled));
     const double weight = scale_out * gate.value;
     const double weight_error = std::abs(scale_out) * gate.error + kU * std::abs(weight) + kFlush;
 
     ArrayXd sum = x * weight;
     ArrayXd magnitude = sum.abs();
     double flushes = 2 * terms + std::abs(weight);
+    ArrayXd converted;
+    if (type) {
+      const double gate_error = type.sigmoid_error(scaled, 2) + type.error(gate.value);
+      converted = conversion_error(type, x, {weight, std::abs(scale_out) * gate_error + type.error(weight)});
+    }
     const auto add_stream = [&](int64_t source, double share) {
-      const auto term = row_of(residual, token * streams + source).cast<double>() * share;
-      sum += term;
-      magnitude += term.abs();
+      const auto stream = row_of(residual, token * streams + source).cast<double>();
+      sum += stream * share;
+      magnitude += (stream * share).abs();
       flushes += std::abs(share);
+      if (type) converted += conversion_error(type, stream, {share, comb ? type.error(share) : 0});
     };
     if (!comb) add_stream(row % streams, 1);
     for (int64_t source = 0; comb && source < streams; ++source) {
@@ -39,14 +60,19 @@ Expectations reference_hc_post_gate(const Params& params, const Tensors& inputs)
     }
     value_row(out, row) = sum;
     bound_row(out, row) = (x.abs() * weight_error + terms * kU * magnitude + flushes * kFlush).cast<float>();
+    if (!type) return;
+    // The products and the sums may be in the short type too, rounded to nearest, and the last of them truncated.
+    converted += (terms - 1) * (type.unit * magnitude + 2 * type.underflow) + errors_of(type, magnitude);
+    bound_row(out, row) += converted.cast<float>();
   });
   return expected;
 }
 
-Expectations reference_hc_post_gate_norm(const Params& params, const Tensors& inputs) {
-  Expectations expected = reference_hc_post_gate(params, inputs);
+Expectations reference_hc_post_gate_norm(const Params& params, const Tensors& inputs, Numerics numerics) {
+  const ShortType type(numerics.precision);
+  Expectations expected = reference_hc_post_gate(params, inputs, numerics);
   Expected& out = expected["out"];
-  Expected& normed = expected["normed"] = Expected(out.shape);
+  Expected& normed = expected["normed"] = Expected(out.shape, out.axes);
   const auto width = static_cast<double>(out.shape[2]);
   const double longest_sum = std::min(width, width / 32 + 32);
 
@@ -64,6 +90,14 @@ Expectations reference_hc_post_gate_norm(const Params& params, const Tensors& in
     value_row(normed, row) = gamma * value * scale;
     bound_row(normed, row) =
         (gamma.abs() * scale * (error + value.abs() * relative) + (1 + gamma.abs() + scale) * kFlush).cast<float>();
+    if (!type) return;
+    // The squares are summed in f32. The scaled value, gamma and their product may be converted.
+    const double past_first_order = 1 / std::sqrt(std::max(1 - variance_error / variance, 0.0)) - 1 - relative;
+    const ArrayXd scaled = value.abs() * scale;
+    const ArrayXd scaled_error =
+        scaled * std::max(past_first_order, 0.0) + error * scale * relative + errors_of(type, scaled);
+    bound_row(normed, row) +=
+        (gamma.abs() * scaled_error + errors_of(type, gamma) * scaled + errors_of(type, gamma * scaled)).cast<float>();
   });
   return expected;
 }

@@ -1,8 +1,10 @@
-// The error that a correct f32 kernel may make in each operation. docs/error-bound.md gives the sources.
+// The error that a correct kernel may make in each operation. docs/error-bound.md gives the sources.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+
+#include "core/numerics.hpp"
 
 namespace fusebench::rounding {
 
@@ -32,13 +34,49 @@ inline Bounded sigmoid(Bounded v) {
   return {value, value * (of_exp + kU + kDivision) + 2 * kFlush};
 }
 
-inline Bounded softplus(Bounded v) {
+/// What log(1 + e) loses of a small result: the sum's rounding, and the 2^-21 that a GPU's log may be off near 1.
+constexpr double kLogNearOne = 9 * kU;
+/// The share of a step up to which that loss counts as slight.
+constexpr double kSlightShare = 0x1p-8;
+
+inline Bounded softplus(Bounded v, SoftplusLoss loss) {
   if (v.value > 20) return {v.value, v.error + kU * v.value};  // a kernel may still take the smooth branch here
   const double value = std::log1p(std::exp(v.value));
   const double slope = 1 / (1 + std::exp(-v.value));
-  return {value, slope * (exp_error(v.value) + std::min(v.error, 1.0)) + value * kLog1p + 2 * kFlush};
+  const double lost = loss == SoftplusLoss::total    ? kLogNearOne
+                      : loss == SoftplusLoss::slight ? std::min(kLogNearOne, kSlightShare * value)
+                                                     : 0;
+  return {value, slope * (exp_error(v.value) + std::min(v.error, 1.0)) + value * kLog1p + lost + 2 * kFlush};
 }
 
 inline Bounded rounded(double value) { return {value, kU * std::abs(value)}; }
+
+/// The short type that a kernel rounds its operands and results to. For f32 it loses nothing.
+struct ShortType {
+  double unit = 0;       // of rounding to nearest
+  double underflow = 0;  // the gap between its subnormals, where those are within f32's range
+  double largest = HUGE_VAL;
+
+  /// `reduced` has the 11 bits of TF32 and f16, and the range of f16.
+  explicit ShortType(Precision precision) {
+    if (precision == Precision::reduced) unit = 0x1p-11, underflow = 0x1p-24, largest = 65504;
+    if (precision == Precision::bf16) unit = 0x1p-8;
+  }
+  explicit operator bool() const { return unit > 0; }
+
+  /// Tensor cores and some conversions truncate, and so lose up to a whole ulp.
+  double ulp() const { return 2 * unit; }
+  /// Of one conversion. Past the type's range, a kernel may give anything.
+  double error(double value) const {
+    return std::abs(value) > largest ? HUGE_VAL : ulp() * std::abs(value) + underflow;
+  }
+
+  /// What σ(v) moves by if v was converted so many times. Not to first order: in bf16 that step can be large.
+  double sigmoid_error(double v, int conversions) const {
+    const double step = conversions * (ulp() * std::abs(v) + underflow);
+    const auto tail = [](double distance) { return 1 / (1 + std::exp(distance)); };
+    return tail(std::abs(v) - step) - tail(std::abs(v));
+  }
+};
 
 }  // namespace fusebench::rounding

@@ -62,7 +62,7 @@ Expectations masked(const Tensors& inputs, const Dims& row_shape, const PicksOf&
     }
   });
   Expectations expected;
-  expected["out"] = Expected(std::move(out));
+  expected["out"] = Expected(std::move(out), {"sequence", "head", "token", "cell"});
   return expected;
 }
 
@@ -117,12 +117,12 @@ std::vector<int32_t> top_picks_like(const HostTensor& out, const Tensors& inputs
 
 }  // namespace
 
-Expectations reference_top_k_mask(const Params& /*params*/, const Tensors& inputs) {
+Expectations reference_top_k_mask(const Params& /*params*/, const Tensors& inputs, Numerics /*numerics*/) {
   return masked(inputs, inputs.at("picks").shape,
                 [&](int64_t row) { return optional_row<int32_t>(inputs, "picks", row); });
 }
 
-Expectations reference_top_k_select_mask(const Params& params, const Tensors& inputs) {
+Expectations reference_top_k_select_mask(const Params& params, const Tensors& inputs, Numerics /*numerics*/) {
   return masked(inputs, inputs.at("score").shape,
                 [&](int64_t row) { return top_picks(optional_row<float>(inputs, "score", row), params.integer("k")); });
 }

@@ -19,6 +19,7 @@ fusebench_test(report_test SOURCES report_test.cpp LIBRARIES fusebench_report)
 include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
 fusebench_python_test(ggml_test)
 fusebench_python_test(page_test)
+fusebench_python_test(release_test)
 fusebench_python_test(result_format_test)
 fusebench_python_test(saved_results_test)
 fusebench_python_test(shader_test)
@@ -31,9 +32,11 @@ add_test(NAME the_stored_run_opens COMMAND fusebench report ${PROJECT_SOURCE_DIR
 add_subdirectory(outside)
 
 fusebench_test(cases_test SOURCES cases_test.cpp reference_test.cpp LIBRARIES fusebench_reference)
-fusebench_test(bench_test SOURCES judge_test.cpp session_test.cpp waker_test.cpp LIBRARIES fusebench_bench)
+fusebench_test(bench_test SOURCES figures_test.cpp judge_test.cpp precision_test.cpp session_test.cpp device_warmup_test.cpp LIBRARIES fusebench_bench)
 fusebench_test(property_test SOURCES property_test.cpp LIBRARIES fusebench_bench)
 fusebench_python_test(cli_test)
+fusebench_python_test(lost_work_test)
+fusebench_python_test(tensor_file_test)
 add_subdirectory(fuzz)
 
 # fusebench_backend_test(NAME BACKEND COMMAND...) shows as skipped where that backend is missing.
@@ -45,12 +48,12 @@ endfunction()
 file(GLOB golden data/golden/*.safetensors)
 foreach(backend cpu cuda vulkan)
   set(check $<TARGET_FILE:fusebench> check --backend ${backend} --validate)
-  fusebench_backend_test(edge_${backend} ${backend} ${check} --suite edge)
+  # lavapipe compiles a shader anew for most cases, so it takes a fixed sample; .ci/run takes more.
+  set(sample $<IF:$<STREQUAL:${backend},vulkan>,1/5,1/1>)
+  fusebench_backend_test(edge_${backend} ${backend} ${check} --suite edge --shard ${sample})
   fusebench_backend_test(golden_${backend} ${backend} ${check} --inputs ${golden})
   fusebench_backend_test(run_${backend} ${backend}
     $<TARGET_FILE:fusebench> run --backend ${backend} --validate --suite smoke --benchmark_repetitions 2)
-endforeach()
-foreach(backend cpu vulkan)
   fusebench_backend_test(selftest_${backend} ${backend} $<TARGET_FILE:fusebench> selftest --backend ${backend})
 endforeach()
 

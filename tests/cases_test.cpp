@@ -3,6 +3,7 @@
 #include <set>
 
 #include "cases/chain.hpp"
+#include "cases/edge/edge.hpp"
 #include "cases/file_case.hpp"
 #include "cases/suites.hpp"
 #include "core/errors.hpp"
@@ -72,6 +73,36 @@ TEST(Suites, ModelsCoversEveryModelAndSmokeEveryOp) {
   for (const Case& one : suite_cases("smoke")) ops.insert(one.op().name());
   EXPECT_EQ(models.size(), known_models().size());
   EXPECT_EQ(ops.size(), all_ops().size());
+}
+
+TEST(Suites, EdgeFollowsFromEachOpsContract) {
+  for (const Op* op : all_ops()) {
+    const std::vector<Case> cases = derived_edge_cases(*op);
+    const auto has = [&](const Params& wanted) {
+      return std::ranges::any_of(cases, [&](const Case& one) { return one.params().with(wanted) == one.params(); });
+    };
+    for (const Parameter& parameter : op->parameters()) {
+      if (parameter.kind == Parameter::Kind::real) {
+        EXPECT_TRUE(has({{parameter.name, 0.37}})) << parameter.name;
+      }
+      if (parameter.kind != Parameter::Kind::size || parameter.name == "n_blocks") continue;
+      for (const int64_t size : {1, 3, 32, 33}) EXPECT_TRUE(has({{parameter.name, size}})) << parameter.name << size;
+    }
+    for (const std::string& tensor : op->tensor_names())
+      EXPECT_TRUE(has({{"layout", "misaligned"}, {"only", tensor}})) << tensor;
+  }
+}
+
+TEST(Layout, GuardsAWholeTokenAndCanEndEachBufferAtAPage) {
+  const Problem problem = problem_of("hc_post_gate", {{"n_embd", 2563}, {"n_tokens", 2}});
+  const View out = problem.call("")["out"];
+  EXPECT_GE(problem.layout().arena.guard_at(out.offset), out.bytes() / 2);
+  const Problem fenced = problem.fenced(4096);
+  const std::vector<ByteRange> pages = fenced.layout().arena.mapped_pages();
+  for (size_t index = 0; index < fenced.layout().inputs.size(); ++index) {
+    EXPECT_LT(pages[index].end - fenced.layout().inputs[index].view.extent().end, 16);
+    EXPECT_GT(pages[index + 1].begin, pages[index].end);
+  }
 }
 
 TEST(Case, DerivesParametersAgainAfterAnOverride) {

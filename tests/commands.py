@@ -1,5 +1,6 @@
 """What the Python tests share. CTest passes the binary's path as the first argument."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -32,3 +33,13 @@ class CommandTest(unittest.TestCase):
         done = subprocess.run([BINARY, *arguments], cwd=self.folder, capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, exit_code, done.stdout + done.stderr)
         return done
+
+    def check(self, *arguments, exit_code=0):
+        return self.fusebench("check", "--backend", "cpu", *arguments, exit_code=exit_code)
+
+    def saved(self, command, *arguments):
+        self.fusebench(command, "--backend", "cpu", "--json", "out.json", *arguments)
+        return json.loads((self.folder / "out.json").read_text())
+
+    def cases(self, *arguments):
+        return {row["case"] for row in self.saved("check", *arguments)["results"]}

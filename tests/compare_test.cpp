@@ -188,6 +188,55 @@ TEST(Compare, ASlowdownOfEveryRowIsNotDrift) {
   EXPECT_EQ(compare_results(base, next, {}).regressions(), 500);
 }
 
+TEST(Compare, GatesOnLostPrecision) {
+  const Row base = with(with(row_at(10), &Row::nmse, 1e-14), &Row::precision_met, "f32");
+  const Row loose = with(base, &Row::precision, "reduced");
+  EXPECT_EQ(outcome({base}, {loose}), gates(Change::less_precise));
+  EXPECT_EQ(outcome({loose}, {with(loose, &Row::precision_met, "reduced")}), gates(Change::less_precise));
+  EXPECT_EQ(outcome({base}, {with(base, &Row::known_loss, "softplus")}), gates(Change::less_precise));
+  EXPECT_EQ(outcome({base}, {with(base, &Row::nmse, 1e-8)}), gates(Change::less_precise));
+  EXPECT_EQ(outcome({base}, {with(base, &Row::nmse, 4e-14)}), passes(Change::same));
+  EXPECT_EQ(outcome({with(base, &Row::nmse, 0.0)}, {base}), passes(Change::same));
+  // A release that allowed ggml's scans `reduced` recorded no class that they met.
+  EXPECT_EQ(outcome({with(loose, &Row::precision_met, std::nullopt)}, {with(base, &Row::known_loss, "softplus")}),
+            passes(Change::same));
+}
+
+TEST(Compare, FloorsThatGotFasterExcuseNoSlowdown) {
+  EXPECT_EQ(outcome({row_at(10)}, {with(row_at(20), &Row::floor_us, 2.5)}), gates(Change::slower));
+  EXPECT_EQ(outcome({row_at(10)}, {with(row_at(100), &Row::floor_us, 50)}), gates(Change::slower));
+}
+
+TEST(Compare, GivesNoVerdictWhereItCouldNotHaveFired) {
+  const auto why = [](const Row& before, const Row& after, DeviceKind kind = DeviceKind::gpu) {
+    return compare_results(results_with({before}, kind), results_with({after}, kind), {}).why_undecided.value_or("");
+  };
+  EXPECT_EQ(why(row_at(10), row_at(10)), "");
+  EXPECT_THAT(why(row_at(10), with(row_at(2), &Row::floor_us, 1)), HasSubstr("floors themselves take 0.2 times"));
+  EXPECT_THAT(why(timed_row("m", {10}), timed_row("m", {30})), HasSubstr("too few samples"));
+  EXPECT_THAT(why(row_at(10), with(row_at(10), &Row::warning, "shared")), HasSubstr("not gated: shared"));
+  EXPECT_EQ(why(timed_row("m", {10}), timed_row("m", {30}), DeviceKind::software), "");
+}
+
+TEST(Compare, GatesOnATokenThatDoesTheSameCalls) {
+  const auto regressions = [](double us, const char* calls) {
+    std::vector<Results> runs(2, results_with({row_at(10)}));
+    for (Results& run : runs) {
+      TokenRow& token = run.model_view.emplace_back();
+      token.backend = "cuda";
+      token.device = "Card A";
+      token.mode = "graph";
+      token.level = "deeper";
+      token.calls = &run == runs.data() ? "81 scans" : calls;
+      token.samples_us = samples_around(&run == runs.data() ? 100 : us);
+    }
+    return compare_results(runs[0], runs[1], {}).regressions();
+  };
+  EXPECT_EQ(regressions(102, "81 scans"), 0);
+  EXPECT_EQ(regressions(112, "81 scans"), 1);
+  EXPECT_EQ(regressions(300, "81 scans, 81 convs"), 0);
+}
+
 TEST(Compare, MarkdownLeadsWithRegressionsAndFitsAComment) {
   const Results base = simulated_run(0);
   Results next = simulated_run(1);

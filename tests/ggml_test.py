@@ -35,7 +35,7 @@ class Ggml(CommandTest):
         self.assertLessEqual(wanted, self.passing(rows))
         for row in rows:
             if row["status"] == "pass":
-                self.assertEqual(row["precision"], "reduced" if "scan" in row["op"] else "f32", row["case"])
+                self.assertEqual((row["precision"], row["precision_met"]), ("f32", "f32"), row["case"])
                 self.assertIsNone(row["launches"])
             else:
                 self.assertTrue(row["reason"], row["case"])
@@ -55,21 +55,12 @@ class Ggml(CommandTest):
             self.assertGreater(row["median_us"], 0)
             self.assertIn("host clock, one ggml graph", row["timing_method"])
 
-    def test_a_softplus_that_loses_small_steps_fails_even_at_reduced_precision(self):
-        rows = self.rows(
-            "check",
-            "cpu",
-            "--suite",
-            "edge",
-            "--op",
-            "ssm_scan",
-            "--variant",
-            "fused",
-            "--filter",
-            "softplus_collapse",
-            exit_code=1,
-        )
-        self.assertIn("is 0, expected 0.41399", rows[0]["reason"])
+    def test_upstreams_softplus_is_named_and_so_is_the_case_that_it_leaves_untested(self):
+        flags = "--suite edge --op ssm_scan --variant fused --filter softplus_collapse"
+        row = self.rows("check", "cpu", *flags.split())[0]
+        if row["known_loss"] is None:
+            self.skipTest("this ggml's softplus keeps small steps")
+        self.assertEqual((row["status"], row["known_loss"], row["untested_share"]), ("pass", "softplus", 1))
 
     def test_the_driver_names_the_build_and_its_switches(self):
         os.environ["GGML_CPU_DISABLE_FUSION"] = "1"

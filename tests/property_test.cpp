@@ -86,7 +86,8 @@ class Property : public testing::TestWithParam<std::string> {
   Tensors outputs_of(const Problem& problem, const Variant& variant) {
     const Chain chain(problem, variant);
     const auto memory = link->backend().allocate(chain.memory_bytes(), Place::device);
-    MemoryImage image(problem, chain.scratch_views(), chain.memory_bytes());
+    MemoryImage image(problem.layout(), chain.arena(), chain.scratch_views());
+    image.set_inputs(problem.inputs());
     image.upload(*link, *memory);
     link->record({.steps = chain.steps()}, *memory)->replay();
     return image.read_outputs(*link, *memory);
@@ -102,7 +103,7 @@ class Property : public testing::TestWithParam<std::string> {
         try {
           const Chain chain(checker.problem(), variant);
           link->require_support(chain.steps());
-          EXPECT_EQ(checker.check(*link, chain).failure.value_or(""), "")
+          EXPECT_EQ(checker.check(*link, variant, chain).failure.value_or(""), "")
               << variant.name << " " << checker.problem().source().name();
           unfused_runs += variant.name != "fused";
         } catch (const OutsideDomain&) {
@@ -137,10 +138,9 @@ TEST_P(Property, AScanSplitAnywhereEqualsTheWhole) {
     const std::string op = trial % 2 ? "ssm_scan" : "ssm_scan_gate";
     Checker checker(Problem(random_case(op, dice), trial));
     const int64_t cut = dice.between(1, checker.problem().params().integer("n_tokens") - 1);
-    const Chain halves(checker.problem(), {"split", [&](const Problem& problem, Chain& chain) {
-                                             chain.steps() = split_scan(problem.call(op), cut);
-                                           }});
-    EXPECT_EQ(checker.check(*link, halves).failure.value_or(""), "")
+    const Variant halves{
+        "split", [&](const Problem& problem, Chain& chain) { chain.steps() = split_scan(problem.call(op), cut); }};
+    EXPECT_EQ(checker.check(*link, halves, Chain(checker.problem(), halves)).failure.value_or(""), "")
         << "cut at " << cut << " " << checker.problem().source().name();
   }
 }

@@ -29,6 +29,9 @@ Row fused_row(const std::string& model, int64_t tokens, double speedup, const st
   row.bytes = 1000 * tokens;
   row.baseline = "unfused";
   row.speedup = speedup;
+  row.rival = "unfused";
+  row.rival_speedup = speedup;
+  row.rival_us = speedup * row.median_us.value_or(0);
   return row;
 }
 
@@ -105,7 +108,7 @@ TEST(Markdown, TextStaysText) {
 
 TEST(Report, NoFormatLetsANameBecomeMarkup) {
   Row row = fused_row("</script><img>", 1, 4, "<img>");
-  row.device = row.op = *row.baseline = "<img>";
+  row.device = row.op = *row.baseline = *row.rival = "<img>";
   const Merged merged = merged_from({row});
   const Overview overview = make_overview(merged.results);
   EXPECT_THAT(html_report(merged, overview), AllOf(Not(HasSubstr("<img")), HasSubstr("\\u003cimg>")));
@@ -116,6 +119,7 @@ TEST(Report, NoFormatLetsANameBecomeMarkup) {
 TEST(Report, ADeviceWithNoSpeedupGetsNoEmptyBars) {
   Row unmatched = fused_row("m", 1, 4, "ggml");
   unmatched.speedup.reset();
+  unmatched.rival_speedup.reset();
   const Merged merged = merged_from({fused_row("m", 1, 4), unmatched});
   const Overview overview = make_overview(merged.results);
   EXPECT_THAT(svg_chart(overview), AllOf(HasSubstr("cuda"), Not(HasSubstr("ggml"))));

@@ -4,9 +4,9 @@
 #include <limits>
 
 #include "bench/results/csv.hpp"
-#include "bench/results/encoding.hpp"
 #include "bench/results/junit.hpp"
 #include "bench/results/result_file.hpp"
+#include "bench/results/xml.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "tests/result_samples.hpp"

@@ -25,11 +25,20 @@ class SavedResults(CommandTest):
         self.fusebench("compare", STORED_RUN, slower, "--threshold", "60%")
         self.fusebench("compare", slower, STORED_RUN)
 
+    def test_a_gate_that_could_judge_nothing_exits_2(self):
+        for row in self.run_file["results"]:
+            row["samples_us"] = row["samples_us"] and row["samples_us"][:1]
+        few = self.save("few.json", model_view=[])
+        self.assertIn("No verdict", self.fusebench("compare", few, few, exit_code=2).stdout)
+
     def test_merged_shards_equal_the_whole(self):
         rows = self.run_file["results"]
         shards = [self.save("1.json", results=rows[:3]), self.save("2.json", results=rows[3:])]
         self.assertEqual(self.fusebench("report", *shards, "--json", "all.json").stderr, "")
-        self.assertEqual(json.loads((self.folder / "all.json").read_bytes()), self.run_file)
+        whole = self.fusebench("report", STORED_RUN, "--json", "/dev/stdout").stdout
+        self.assertEqual((self.folder / "all.json").read_text(encoding="utf-8"), whole)
+        for merged, row in zip(json.loads(whole)["results"], rows, strict=True):
+            self.assertEqual({field: merged[field] for field in row}, row)
 
     def test_conflicts_are_named(self):
         row = self.run_file["results"][0]

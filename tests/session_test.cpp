@@ -66,7 +66,8 @@ TEST_F(SessionTest, ACrashCostsOnlyItsOwnRows) {
   const Results results = run([](const Step&, std::byte*) { std::raise(SIGKILL); });
   ASSERT_THAT(statuses(results), ElementsAre(Status::crashed, Status::pass, Status::crashed, Status::pass));
   EXPECT_THAT(*results.rows[0].reason, HasSubstr("signal 9"));
-  EXPECT_THAT(*results.rows[2].replay, HasSubstr("--second --backend cpu --device 0 --variant fused"));
+  EXPECT_THAT(*results.rows[2].replay,
+              testing::ContainsRegex("--second --filter .*n_embd=12.* --backend cpu --device 0 --variant fused"));
   EXPECT_EQ(exit_code_for(results.rows, false, true), kWrongResult);
 }
 
@@ -103,8 +104,9 @@ TEST_F(SessionTest, AWrongResultGetsNoTimeAndItsInputsAreDumped) {
 TEST_F(SessionTest, AKernelThatIdlesOnceCheckedLosesItsTime) {
   also_time();
   const Results results = run([](const Step& step, std::byte* base) {
-    static int64_t checked_width = 0;
-    if (std::exchange(checked_width, step["x"].columns()) != step["x"].columns()) sound_gate(step, base);
+    constexpr int kCallsInACheck = 4;
+    static std::map<int64_t, int> calls;
+    if (++calls[step["x"].columns()] <= kCallsInACheck) sound_gate(step, base);
   });
   ASSERT_THAT(statuses(results), ElementsAre(Status::fail, Status::pass, Status::fail, Status::pass));
   EXPECT_THAT(*results.rows[0].reason, HasSubstr("replayed for timing"));
@@ -112,9 +114,32 @@ TEST_F(SessionTest, AKernelThatIdlesOnceCheckedLosesItsTime) {
   EXPECT_THAT(results.benchmarks, testing::Each(HasSubstr("/unfused/")));
 }
 
+TEST_F(SessionTest, AFailureIsShrunkAndACrashOnTheWayCostsOnlyTheSearch) {
+  static bool crashes_when_small = false;
+  const auto skips_from_column_5 = [](Step step, std::byte* base) {
+    if (crashes_when_small && step["x"].columns() < 8) std::raise(SIGKILL);
+    for (const char* name : {"x", "residual", "out"})
+      step[name].shape.back() = std::min<int64_t>(step[name].columns(), 5);
+    sound_gate(step, base);
+  };
+  const Row row = run(skips_from_column_5).rows.at(2);
+  EXPECT_THAT(*row.reason, HasSubstr("only in columns from 5 on (the last 7); all hold poison"));
+  EXPECT_THAT(row.smallest_case.value_or(""), HasSubstr("hc=1,n_embd=6,n_tokens=1"));
+  EXPECT_THAT(row.smallest_replay.value_or(""), HasSubstr("--second --set hc=1 --set n_embd=6 --filter"));
+
+  crashes_when_small = true;
+  const Row unshrunk = run(skips_from_column_5).rows.at(2);
+  EXPECT_EQ(unshrunk.reason, row.reason);
+  EXPECT_FALSE(unshrunk.smallest_case);
+}
+
 TEST_F(SessionTest, SavingsFollowFromTheRowsOwnFigures) {
   also_time();
-  const Results results = run(sound_gate);
+  // Slow enough that the difference is never noise.
+  const Results results = run([](const Step& step, std::byte* base) {
+    usleep(2000);
+    sound_gate(step, base);
+  });
   const Row& fused = results.rows.at(0);
   const Row& unfused = results.rows.at(1);
   ASSERT_EQ(fused.baseline, "unfused");

@@ -1,11 +1,13 @@
 """`--shader`, as docs/your-shader.md uses it."""
 
 import json
+import shlex
 import shutil
 import subprocess
+import sys
 import unittest
 
-from commands import SOURCE, CommandTest, skip_all, usable_devices
+from commands import BINARY, SOURCE, CommandTest, skip_all, usable_devices
 
 if not usable_devices("vulkan") or not shutil.which("glslc"):
     skip_all("needs a Vulkan device and glslc")
@@ -92,6 +94,48 @@ class Shader(CommandTest):
             "'n_tokenz'", self.complaint("hc_post_gate=" + self.changed("groups n_tokens", "groups n_tokenz"))
         )
         self.assertIn("line 6", self.complaint("hc_post_gate=" + self.changed("threads 128", "threads 64 + 64")))
+
+    def test_a_constant_of_the_wrong_name_or_type_is_bad_usage(self):
+        for text, words in [
+            (EXAMPLE.replace("float scale_in, scale_out;", "float scale_in; uint scale_out;"), "declare it `float`"),
+            (EXAMPLE.replace("scale_out", "scale_uot"), "did you mean 'scale_out'"),
+            (EXAMPLE.replace("gate_stride0", "gate_strid0"), "did you mean 'gate_stride0'"),
+            (EXAMPLE.replace("has_comb", "has_cmob"), "did you mean 'comb'"),
+            (EXAMPLE + "#pragma fusebench precision bf61\n", "did you mean 'bf16'"),
+        ]:
+            with self.subTest(words):
+                self.assertIn(words, self.complaint("hc_post_gate=" + self.save(text)))
+
+    def test_a_class_is_declared_by_pragma_or_flag_and_then_measured(self):
+        halved = EXAMPLE.replace("value * weight +", "value * unpackHalf2x16(packHalf2x16(vec2(weight))).x +")
+        only = ["--variant", "mine"]
+        row = self.rows("check", "hc_post_gate=" + self.save(halved), *only, exit_code=1)[0]
+        self.assertIn("within the bound of `reduced`", row["reason"])
+        row = self.rows("check", "hc_post_gate=mine.comp", *only, "--precision", "bf16")[0]
+        self.assertEqual((row["precision"], row["precision_met"]), ("bf16", "reduced"))
+        for text, met in ((halved, "reduced"), (EXAMPLE, "f32")):
+            row = self.rows("check", "hc_post_gate=" + self.save(text + "#pragma fusebench precision f16\n"), *only)[0]
+            self.assertEqual((row["precision"], row["precision_met"]), ("reduced", met))
+
+    def test_the_smallest_failing_case_replays(self):
+        shader = "hc_post_gate=" + self.changed("if (token >= n_tokens)", "if (token >= n_tokens || column == 40)")
+        row = self.rows("check", shader, "--variant", "mine", "--filter", "qwen", exit_code=1)[0]
+        self.assertIn("hc=1,layout=model,n_embd=41,n_tokens=1", row["smallest_case"])
+        said = self.fusebench(*shlex.split(row["smallest_replay"])[1:], exit_code=1).stdout
+        self.assertIn("only in column 40 (the last)", said)
+
+    def test_the_mutation_script_kills_mutants_and_reports_survivors(self):
+        def mutate(text, *arguments):
+            flags = ["--fusebench", BINARY, "--shader", "hc_post_gate=" + self.save(text), "--sample", "3", *arguments]
+            command = [sys.executable, "-B", SOURCE / "scripts/mutate.py", *flags]
+            return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+
+        if "llvmpipe" not in usable_devices("vulkan"):
+            self.skipTest("needs lavapipe")
+        self.assertEqual(mutate(EXAMPLE, "--filter", "fault=strided").stdout, "mine.comp: 3 killed\n")
+        blind = mutate(EXAMPLE, "--filter", "fault=row_width.*n_embd=1,", "--sample", "8")
+        self.assertEqual(blind.returncode, 1)
+        self.assertIn("SURVIVED mine.comp:", blind.stdout)
 
     def test_a_run_without_vulkan_does_not_pass_in_silence(self):
         done = self.fusebench(

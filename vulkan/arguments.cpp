@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/errors.hpp"
+#include "core/text.hpp"
 #include "vulkan/interface.hpp"
 
 namespace fusebench::vulkan {
@@ -11,33 +12,51 @@ namespace {
 
 using Type = ShaderInterface::Type;
 
-const View* operand(const Step& step, std::string_view name) { return step.find(name == "out_" ? "out" : name); }
+using Slot = ShaderInterface::Slot;
 
 /// `NAME_sizeK`, `NAME_strideK`, `NAME_type` and `has_NAME`. All are 0 for an absent operand.
-std::optional<int64_t> operand_property(const Step& step, std::string_view name) {
-  if (name.starts_with("has_")) return operand(step, name.substr(4)) != nullptr;
-  const size_t cut = name.rfind('_');
-  if (cut == std::string_view::npos) return std::nullopt;
-  const View* view = operand(step, name.substr(0, cut));
-  const std::string_view property = name.substr(cut + 1);
-  if (property == "type") return view ? static_cast<int64_t>(view->type) : 0;
-
-  const std::string_view kind = property.substr(0, property.size() - 1);
-  if (kind != "size" && kind != "stride") return std::nullopt;
-  if (!view) return 0;
-  const int axis = property.back() - '0';
-  if (axis < 0 || axis >= view->rank()) return std::nullopt;
-  return kind == "size" ? view->shape[axis] : view->stride[axis];
+std::optional<int64_t> operand_property(const Step& step, const Slot& slot) {
+  const std::optional<std::string> owner = slot.operand();
+  if (!owner) return std::nullopt;
+  const View* view = step.find(*owner);
+  if (!view || slot.name.starts_with("has_")) return view != nullptr;
+  if (slot.name.ends_with("_type")) return static_cast<int64_t>(view->type);
+  const int axis = slot.name.back() - '0';
+  if (axis < 0 || axis >= view->rank()) {
+    throw Refusal(fmt::format("the shader asks for '{}', but here {} has {} axes", slot.name, *owner, view->rank()));
+  }
+  return slot.name.ends_with(fmt::format("_size{}", axis)) ? view->shape[axis] : view->stride[axis];
 }
 
-uint32_t word_for(const ShaderInterface::Slot& slot, const Dispatch& dispatch, const Params& values) {
-  if (values.has(slot.name)) {
-    return slot.type == Type::real ? std::bit_cast<uint32_t>(values.real(slot.name)) : values.integer(slot.name);
+std::vector<std::string> offered_names(const Step& step, const Params& values) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : values) names.push_back(name);
+  for (const auto* operands : {&step.inputs, &step.outputs}) {
+    for (const auto& [name, view] : *operands) {
+      names.insert(names.end(), {"has_" + name, name + "_type"});
+      for (int axis = 0; axis < view.rank(); ++axis)
+        names.insert(names.end(), {fmt::format("{}_size{}", name, axis), fmt::format("{}_stride{}", name, axis)});
+    }
   }
-  const std::optional<int64_t> property = operand_property(dispatch.step, slot.name);
-  if (property && slot.type == Type::integer) return *property;
-  throw Refusal(fmt::format("the shader {} asks for '{}', which {} does not offer", dispatch.shader, slot.name,
-                            dispatch.step.kernel));
+  return names;
+}
+
+uint32_t word_for(const Slot& slot, const Dispatch& dispatch, const Params& values) {
+  const auto refuse = [&](const std::string& why) {
+    return UsageError(fmt::format("the shader {} asks for '{}'{}", dispatch.shader, slot.name, why));
+  };
+  if (values.has(slot.name)) {
+    if (slot.type == Type::real) return std::bit_cast<uint32_t>(values.real(slot.name));
+    if (const auto* whole = std::get_if<int64_t>(&values.at(slot.name))) return *whole;
+    throw refuse(" as an integer, but it is a real number; declare it `float`");
+  }
+  if (const std::optional<int64_t> property = operand_property(dispatch.step, slot)) {
+    if (slot.type == Type::integer) return *property;
+    throw refuse(" as a float, but it is a whole number; declare it `uint`");
+  }
+  const std::optional<std::string> meant = likely_meant(slot.name, offered_names(dispatch.step, values));
+  throw refuse(fmt::format(", which {} does not offer{}", dispatch.step.kernel,
+                           meant ? "; did you mean '" + *meant + "'?" : ""));
 }
 
 }  // namespace
@@ -54,7 +73,7 @@ Arguments::Arguments(const ShaderInterface& interface, const Dispatch& dispatch,
     if (slot.type != Type::address) {
       const uint32_t word = word_for(slot, dispatch, values);
       std::memcpy(&pushed[slot.place], &word, sizeof word);
-    } else if (const View* view = operand(dispatch.step, slot.name)) {
+    } else if (const View* view = dispatch.step.find(slot.operand().value_or(""))) {
       addresses.push_back({slot.place, view->offset});
     }
   }

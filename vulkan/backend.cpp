@@ -128,6 +128,7 @@ class VulkanBackend final : public Backend {
         options_(std::move(options)),
         device_(info_.index, options_.validate),
         copies_(device_.make_commands()) {
+    info_.uuid = device_.uuid();
     options_.shaders.insert(bundled_shaders().begin(), bundled_shaders().end());
     options_.planners.insert(bundled_planners().begin(), bundled_planners().end());
     const vk::PushConstantRange range{.stageFlags = vk::ShaderStageFlagBits::eCompute, .size = kPushConstantBytes};
@@ -140,14 +141,25 @@ class VulkanBackend final : public Backend {
     return std::make_unique<Buffer>(device_, bytes, place);
   }
 
+  /// Vulkan has no way to make a stray read fault.
+  int64_t page_bytes() const override { return info_.kind == DeviceKind::software ? host_page_bytes() : 0; }
+
+  std::unique_ptr<Memory> allocate_fenced(int64_t bytes, std::span<const ByteRange> mapped) override {
+    auto buffer = std::make_unique<Buffer>(device_, bytes + page_bytes(), Place::host);
+    buffer->fence(bytes, mapped);
+    return buffer;
+  }
+
   void copy(Memory& to, Memory& from, std::span<const CopyRange> ranges) override {
     std::vector<vk::BufferCopy> regions;
     regions.reserve(ranges.size());
     const auto size = [](int64_t bytes) { return static_cast<vk::DeviceSize>(bytes); };
-    for (const CopyRange& range : ranges) regions.push_back({size(range.from), size(range.to), size(range.bytes)});
+    const Buffer& source = static_cast<Buffer&>(from);
+    const Buffer& target = static_cast<Buffer&>(to);
+    for (const CopyRange& range : ranges)
+      regions.push_back({size(source.start() + range.from), size(target.start() + range.to), size(range.bytes)});
     copies_.begin({.flags = vk::CommandBufferUsageFlagBits::eOneTimeSubmit});
-    if (!regions.empty())
-      copies_.copyBuffer(static_cast<Buffer&>(from).handle(), static_cast<Buffer&>(to).handle(), regions);
+    if (!regions.empty()) copies_.copyBuffer(source.handle(), target.handle(), regions);
     finish(copies_);
     device_.run(copies_);
   }

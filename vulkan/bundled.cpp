@@ -22,7 +22,9 @@ const Planners& bundled_planners() {
                     {"cumsum", plan_cumsum},
                     {"rms_norm", plan_rms_norm},
                     {"empty", plan_empty},
-                    {"evict", plan_evict}};
+                    {"evict", plan_evict},
+                    {"floor_move", plan_floor_move},
+                    {"floor_multiply", plan_floor_multiply}};
     for (const auto& [name, op] : map_kernels()) all[name] = plan_map;
     return all;
   }();

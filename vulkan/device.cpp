@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/arithmetic.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -195,6 +196,11 @@ Device::Device(int index, bool validate)
   timestamp_bits_ = physical_.getQueueFamilyProperties()[family].timestampValidBits;
 }
 
+std::string Device::uuid() const {
+  const auto bytes = properties_of<vk::PhysicalDeviceIDProperties>(physical_).deviceUUID;
+  return fmt::format("{:02x}", fmt::join(bytes.begin(), bytes.end(), ""));
+}
+
 uint32_t Device::memory_type(uint32_t allowed, Place place) const {
   using Flag = vk::MemoryPropertyFlagBits;
   const auto memory = physical_.getMemoryProperties();
@@ -251,6 +257,13 @@ Buffer::Buffer(const Device& device, int64_t bytes, Place place) {
   buffer_.bindMemory(*memory_, 0);
   address_ = device.handle().getBufferAddress({.buffer = *buffer_});
   if (place == Place::host) mapped_ = static_cast<std::byte*>(memory_.mapMemory(0, VK_WHOLE_SIZE));
+}
+
+void Buffer::fence(int64_t bytes, std::span<const ByteRange> mapped) {
+  const auto address = reinterpret_cast<intptr_t>(mapped_);
+  if (address_ != static_cast<vk::DeviceAddress>(address)) return;
+  start_ = round_up(address, host_page_bytes()) - address;
+  fence_.emplace(mapped_ + start_, bytes, mapped);
 }
 
 }  // namespace fusebench::vulkan

@@ -7,6 +7,7 @@
 #define VULKAN_HPP_NO_SPACESHIP_OPERATOR
 #include <vulkan/vulkan_raii.hpp>
 
+#include "core/host_memory.hpp"
 #include "vulkan/backend.hpp"
 
 namespace fusebench::vulkan {
@@ -40,6 +41,7 @@ class Device {
   /// Whether a pipeline can, and so must, demand gpu().subgroup_size.
   bool pins_subgroup_size() const { return pins_subgroup_size_; }
 
+  std::string uuid() const;
   uint32_t memory_type(uint32_t allowed, Place place) const;
   double seconds_between(uint64_t start, uint64_t stop) const;
 
@@ -66,13 +68,20 @@ class Buffer final : public Memory {
 
   std::byte* mapped() override { return mapped_; }
   vk::Buffer handle() const { return *buffer_; }
-  vk::DeviceAddress address() const { return address_; }
+  /// Where offset 0 lies in the handle's buffer, and its address.
+  int64_t start() const { return start_; }
+  vk::DeviceAddress address() const { return address_ + start_; }
+
+  /// A software driver's addresses are this process's own, so its pages can be protected. It needs a page to spare.
+  void fence(int64_t bytes, std::span<const ByteRange> mapped);
 
  private:
   vk::raii::DeviceMemory memory_ = nullptr;
   vk::raii::Buffer buffer_ = nullptr;
   vk::DeviceAddress address_ = 0;
   std::byte* mapped_ = nullptr;
+  int64_t start_ = 0;
+  std::optional<PageFence> fence_;
 };
 
 }  // namespace fusebench::vulkan

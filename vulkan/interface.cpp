@@ -114,4 +114,20 @@ ShaderInterface::ShaderInterface(std::span<const uint32_t> spirv) {
   }
 }
 
+std::optional<std::string> ShaderInterface::Slot::operand() const {
+  const size_t cut = name.rfind('_');
+  const std::string property = cut == std::string::npos ? "" : name.substr(cut + 1);
+  const std::string numbered = property.substr(0, property.size() - 1);
+  const bool is_property = property == "type" || numbered == "size" || numbered == "stride";
+  if (type != Type::address && !name.starts_with("has_") && !is_property) return std::nullopt;
+  const std::string owner = type == Type::address ? name : is_property ? name.substr(0, cut) : name.substr(4);
+  return owner == "out_" ? "out" : owner;
+}
+
+std::vector<ShaderInterface::Slot> ShaderInterface::slots() const {
+  std::vector<Slot> all = pushed;
+  all.insert(all.end(), specialized.begin(), specialized.end());
+  return all;
+}
+
 }  // namespace fusebench::vulkan

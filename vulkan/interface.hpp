@@ -18,6 +18,9 @@ struct ShaderInterface {
     std::string name;
     Type type;
     uint32_t place;  // a push constant's byte offset, or a specialisation constant's id
+
+    /// The operand that it is the address or a property of, going by its name.
+    std::optional<std::string> operand() const;
   };
 
   std::vector<Slot> pushed;
@@ -25,6 +28,8 @@ struct ShaderInterface {
 
   /// Throws UsageError for a module that the runtime cannot serve.
   explicit ShaderInterface(std::span<const uint32_t> spirv);
+
+  std::vector<Slot> slots() const;
 };
 
 /// A dispatch's values, in the places where its shader wants them.
@@ -38,7 +43,7 @@ struct Arguments {
   std::vector<Address> addresses;  // to be filled in once the memory is known
   std::map<uint32_t, uint32_t> specialized;
 
-  /// Throws Refusal if the shader asks for a name that the dispatch lacks.
+  /// Throws UsageError if the shader asks for a name that the dispatch lacks, or for the wrong type.
   Arguments(const ShaderInterface& interface, const Dispatch& dispatch, const Gpu& gpu);
 };
 

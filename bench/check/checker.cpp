@@ -5,23 +5,18 @@
 #include <algorithm>
 
 #include "bench/check/memory_image.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
 namespace {
 
-/// Small cases show a missing wait as well as large ones do.
-constexpr int64_t kMostLateBytes = 16 * kMiB;
-
-View all_memory(const Chain& chain) { return View::dense(DType::f32, {chain.memory_bytes() / 4}); }
-
-/// Until the second inversion ends, which takes a while, all of the chain's memory holds the wrong bits.
-std::vector<Step> behind_slow_kernels(const Chain& chain) {
-  const Step invert{"slow_invert", {}, {{"dst", all_memory(chain)}}};
-  std::vector<Step> steps = {invert, invert};
-  steps.insert(steps.end(), chain.steps().begin(), chain.steps().end());
-  return steps;
-}
+/// Up to here, the run on other values is worth a reference of its own.
+constexpr int64_t kMostJudgedTwiceBytes = kMiB;
+/// A CPU or a software driver takes seconds for more, so it runs such a case once.
+constexpr int64_t kMostEmulatedBytes = 16 * kMiB;
+/// Inputs come first in memory, so delaying this much of it delays them.
+constexpr int64_t kMostLateBytes = 2 * kGiB;
 
 std::optional<std::string> first_difference(const Tensors& first, const Tensors& later, int run) {
   for (const auto& [name, tensor] : first) {
@@ -35,83 +30,202 @@ std::optional<std::string> first_difference(const Tensors& first, const Tensors&
   return std::nullopt;
 }
 
+/// One variant's runs on one device, all at the same addresses.
+class Trial {
+ public:
+  Trial(Checker& checker, DeviceLink& link, const Variant& variant, const Chain& chain, const CheckOptions& options)
+      : checker_(checker),
+        link_(link),
+        variant_(variant),
+        chain_(chain),
+        options_(options),
+        allowance_(allowance_for(variant, chain, link.backend())),
+        bytes_(checker.problem().source().op().work(checker.problem().params()).bytes()),
+        pdl_(options.pdl && link.device().has_pdl),
+        memory_(link.borrow_memory(chain.memory_bytes())),
+        image_(checker.problem().layout(), chain.arena(), chain.scratch_views()),
+        eager_(link.record({.steps = chain.steps(), .mode = Mode::eager, .pdl = pdl_}, memory_)) {}
+
+  Verdict run() {
+    const bool is_thorough = link_.device().kind == DeviceKind::gpu || bytes_ <= kMostEmulatedBytes;
+    Verdict verdict = is_thorough ? run_in_every_way() : run_plainly();
+    if (const auto stray = image_.find_stray_write(link_, memory_)) {
+      // That spoils the runs that follow, so only a fresh one says whether the outputs are wrong too.
+      verdict = run_plainly();
+      verdict.failure = verdict.failure ? *verdict.failure + "; and " + *stray : *stray;
+    }
+    if (!verdict.failure && options_.repeats > 1) verdict.merge(run_repeatedly());
+    if (!verdict.failure && is_thorough) run_fenced();
+    verdict.launches = eager_->launches();
+    return verdict;
+  }
+
+ private:
+  void announce(const std::string& circumstance = {}) const {
+    if (options_.before_each_run) options_.before_each_run(circumstance);
+  }
+
+  void replay(Recording& recording, const std::string& circumstance = {}) const {
+    announce(circumstance);
+    recording.replay();
+  }
+
+  Tensors outputs_of(Recording& recording) {
+    replay(recording);
+    return image_.read_outputs(link_, memory_);
+  }
+
+  Verdict judged(const Tensors& outputs) {
+    if (options_.before_judging) options_.before_judging();
+    Verdict verdict = checker_.key().judge_outputs(outputs, allowance_);
+    announce();
+    return verdict;
+  }
+
+  Tensors outputs_from_poison(Recording& recording) {
+    image_.upload(link_, memory_);
+    return outputs_of(recording);
+  }
+
+  Verdict run_plainly() {
+    image_.set_inputs(checker_.problem().inputs());
+    return judged(outputs_from_poison(*eager_));
+  }
+
+  /// Until the second inversion ends, which takes a while, the chain's memory holds the wrong bits.
+  std::unique_ptr<Recording> record_graph(bool behind_slow_kernels) {
+    if (!behind_slow_kernels) return link_.record({.steps = chain_.steps()}, memory_);
+    const View late = View::dense(DType::f32, {std::min(chain_.memory_bytes(), kMostLateBytes) / 4});
+    std::vector<Step> steps(2, {"slow_invert", {}, {{"dst", late}}});
+    steps.insert(steps.end(), chain_.steps().begin(), chain_.steps().end());
+    // The inversions read the padding too, which compute-sanitizer wants written first.
+    link_.record({.steps = {{"fill", {}, {{"dst", late}}, {{"value", 0.0}}}}, .mode = Mode::eager}, memory_)->replay();
+    return link_.record({.steps = steps, .pdl = true}, memory_);
+  }
+
+  /// Other values may lie outside a chain's domain; they then still serve to leave something behind.
+  bool can_judge_decoy() {
+    try {
+      return bytes_ <= kMostJudgedTwiceBytes && !Chain(checker_.decoy().problem(), variant_).steps().empty();
+    } catch (const Refusal&) {
+      return false;
+    }
+  }
+
+  /// The first run is on other values, so that whatever a kernel keeps from it is wrong in the later ones.
+  Verdict run_in_every_way() {
+    const bool delays = pdl_ && !chain_.visits_host();
+    const std::unique_ptr<Recording> graph = record_graph(delays);
+    image_.set_inputs(checker_.decoy().problem().inputs());
+    image_.upload(link_, memory_);
+    replay(*eager_);
+    std::optional<Verdict> on_decoy;
+    if (can_judge_decoy()) on_decoy = checker_.decoy().judge_outputs(image_.read_outputs(link_, memory_), allowance_);
+
+    image_.set_inputs(checker_.problem().inputs());
+    image_.upload_inputs(link_, memory_);
+    const Tensors over_answers = outputs_of(*eager_);
+    Verdict verdict = judged(over_answers);
+    if (verdict.failure) {
+      return plainest_failure(verdict.prefix("when its outputs hold an earlier answer, not poison: "), on_decoy);
+    }
+
+    image_.upload_poison(link_, memory_);
+    if (const Tensors replayed = outputs_of(*graph); first_difference(over_answers, replayed, 2))
+      verdict.merge(judged(replayed));
+    if (verdict.failure) return plainest_failure(blame_graph(verdict, delays), std::nullopt);
+    return on_decoy && on_decoy->failure ? on_decoy->prefix("in its first run, on other values: ") : verdict;
+  }
+
+  Verdict blame_graph(Verdict verdict, bool was_delayed) {
+    if (was_delayed && !judged(outputs_from_poison(*record_graph(false))).failure)
+      return verdict.prefix("under PDL it does not wait for the kernel before it, or skips its work: ");
+    return verdict.prefix("when replayed from a graph, which holds only the work on the given stream: ");
+  }
+
+  /// A kernel that is simply wrong should not be told of the circumstances in which that first showed.
+  Verdict plainest_failure(const Verdict& found, const std::optional<Verdict>& on_decoy) {
+    Verdict plain = run_plainly();
+    if (!plain.failure) return found;
+    if (on_decoy && !on_decoy->failure)
+      *plain.failure +=
+          "; a first run on other values was right, so either these values matter or it keeps something between calls";
+    return plain;
+  }
+
+  Verdict run_repeatedly() {
+    const Tensors first = outputs_from_poison(*eager_);
+    Verdict verdict = judged(first);
+    for (int run = 2; run <= options_.repeats && !verdict.failure; ++run) {
+      const Tensors later = outputs_from_poison(*eager_);
+      const std::optional<std::string> difference = first_difference(first, later, run);
+      if (difference) verdict.merge(judged(later));
+      if (difference && !verdict.failure && !allowance_.numerics.atomics)
+        verdict.failure = *difference + "; if it sums with atomics, declare `atomics`";
+      verdict.merge({image_.find_stray_write(link_, memory_)});
+    }
+    return verdict;
+  }
+
+  /// Poison shows a stray read only if its value is used. A missing page shows any, by a crash.
+  void run_fenced() {
+    const int64_t page_bytes = link_.backend().page_bytes();
+    if (page_bytes == 0 || chain_.visits_host() || checker_.problem().params().text("layout") == "far") return;
+    // Our own kernels show that on small cases.
+    if (variant_.backend.empty() && bytes_ > kMostJudgedTwiceBytes) return;
+    const Problem problem = checker_.problem().fenced(page_bytes);
+    const Chain chain(problem, variant_);
+    const auto memory = link_.backend().allocate_fenced(chain.memory_bytes(), chain.arena().mapped_pages());
+    MemoryImage image(problem.layout(), chain.arena(), chain.scratch_views());
+    image.set_inputs(problem.inputs());
+    image.upload(link_, *memory);
+    replay(*link_.record({.steps = chain.steps(), .mode = Mode::eager, .pdl = pdl_}, *memory),
+           "it reads or writes outside a tensor, which showed once each ended at an unmapped page");
+    announce();
+  }
+
+  Checker& checker_;
+  DeviceLink& link_;
+  const Variant& variant_;
+  const Chain& chain_;
+  const CheckOptions& options_;
+  Allowance allowance_;
+  int64_t bytes_;
+  bool pdl_;
+  Memory& memory_;
+  MemoryImage image_;
+  std::unique_ptr<Recording> eager_;
+};
+
 }  // namespace
 
-const Expectations& Checker::expectations() {
-  if (!expectations_) expectations_ = reference(problem_.source().op().name(), problem_.params(), problem_.inputs());
-  return *expectations_;
+AnswerKey& Checker::decoy() {
+  if (!decoy_) decoy_.emplace(problem().with_other_values());
+  return *decoy_;
 }
 
-Verdict Checker::judge_given_answers() {
-  Verdict verdict;
-  if (!problem_.source().given) return verdict;
-  for (const auto& [name, answer] : problem_.source().given->expected) {
-    verdict.merge(judge_output(name, "expected." + name, answer.values, {.storage_roundoff = answer.roundoff}, true));
+Verdict Checker::check(DeviceLink& link, const Variant& variant, const Chain& chain, const CheckOptions& options) {
+  try {
+    return Trial(*this, link, variant, chain, options).run();
+  } catch (const Misconduct& misconduct) {
+    return {misconduct.what(), HUGE_VAL, HUGE_VAL};
   }
-  if (verdict.failure) verdict.failure = "the file disagrees with the reference: " + *verdict.failure;
-  return verdict;
 }
 
-Verdict Checker::judge_outputs(const Tensors& outputs, Precision precision, bool any_ties) {
-  Verdict verdict;
-  for (const Operand& output : problem_.layout().outputs) {
-    verdict.merge(judge_output(output.name, output.name, outputs.at(output.name), {precision}, any_ties));
-  }
-  return verdict;
+Allowance allowance_for(const Variant& variant, const Chain& chain, const Backend& backend) {
+  Allowance allowance{variant.numerics, backend.has_own_tie_rule()};
+  for (const Step& step : chain.steps()) allowance.numerics = allowance.numerics.with(backend.numerics(step));
+  return allowance;
 }
 
-Verdict Checker::judge_output(const std::string& output, const std::string& label, const HostTensor& got,
-                              Tolerance tolerance, bool any_ties) {
-  Verdict verdict = judge(label, got, expectations().at(output), tolerance);
-  if (!verdict.failure || !any_ties || problem_.source().op().name() != "top_k_select_mask") return verdict;
-  return judge(label, got, reference_with_ties_like(got, problem_.params(), problem_.inputs()).at(output), tolerance);
-}
-
-Verdict Checker::check(DeviceLink& link, const Chain& chain, const CheckOptions& options) {
-  const std::unique_ptr<Memory> memory = link.backend().allocate(chain.memory_bytes(), Place::device);
-  MemoryImage image(problem_, chain.scratch_views(), chain.memory_bytes());
-  const bool pdl = options.pdl && link.device().has_pdl;
-  const auto recording = link.record({.steps = chain.steps(), .mode = Mode::eager, .pdl = pdl}, *memory);
-  const auto outputs_of = [&](Recording& work) {
-    if (options.before_each_run) options.before_each_run();
-    image.upload(link, *memory);
-    work.replay();
-    return image.read_outputs(link, *memory);
-  };
-  const auto verdict_on = [&](const Tensors& outputs) {
-    return judge_outputs(outputs, options.precision, link.backend().has_own_tie_rule());
-  };
-
-  Verdict verdict;
-  Tensors first;
-  for (int run = 1; run <= options.repeats && !verdict.failure; ++run) {
-    Tensors outputs = outputs_of(*recording);
-    if (run == 1) {
-      verdict = verdict_on(outputs);
-      first = std::move(outputs);
-    } else {
-      verdict.failure = first_difference(first, outputs, run);
-    }
-    if (const auto stray = image.find_stray_write(link, *memory))
-      verdict.failure = verdict.failure ? *verdict.failure + "; and " + *stray : *stray;
-  }
-  if (!verdict.failure && pdl && !chain.visits_host() && chain.memory_bytes() <= kMostLateBytes) {
-    // The inversions read the padding too, which compute-sanitizer wants written first.
-    link.record({.steps = {{"fill", {}, {{"dst", all_memory(chain)}}, {{"value", 0.0}}}}}, *memory)->replay();
-    verdict.merge(verdict_on(outputs_of(*link.record({.steps = behind_slow_kernels(chain), .pdl = true}, *memory))));
-    if (verdict.failure) verdict.failure = "under PDL it does not wait for the kernel before it: " + *verdict.failure;
-  }
-  verdict.launches = recording->launches();
-  return verdict;
-}
-
-int64_t host_bytes_needed(const Problem& problem, const std::vector<View>& scratch) {
+int64_t host_bytes_needed(const Problem& problem, const Chain* chain) {
+  const Layout& layout = problem.layout();
   // Two images, and the device's own copy where the device is the host.
-  int64_t bytes = 3 * touched_bytes(problem.layout(), scratch);
-  for (const Operand& input : problem.layout().inputs) bytes += input.view.bytes();
+  int64_t bytes =
+      3 * (chain ? touched_bytes(layout, chain->arena(), chain->scratch_views()) : touched_bytes(layout, layout.arena));
+  for (const Operand& input : layout.inputs) bytes += 2 * input.view.bytes();
   // The reference's double and bound (or its bits), and two runs' results.
-  for (const Operand& output : problem.layout().outputs)
-    bytes += (output.view.type == DType::f32 ? 5 : 3) * output.view.bytes();
+  for (const Operand& output : layout.outputs) bytes += (output.view.type == DType::f32 ? 5 : 3) * output.view.bytes();
   return bytes;
 }
 

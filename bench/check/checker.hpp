@@ -2,44 +2,43 @@
 
 #include <functional>
 
+#include "bench/check/answer_key.hpp"
 #include "bench/check/device_link.hpp"
-#include "bench/check/judge.hpp"
 #include "cases/chain.hpp"
 
 namespace fusebench {
 
 struct CheckOptions {
-  Precision precision = Precision::f32;
-  int repeats = 1;
-  bool pdl = true;                             // where the device has it
-  std::function<void()> before_each_run = {};  // for a watchdog
+  int repeats = 1;  // from 2 on, runs must agree bit for bit, unless the variant has atomics
+  bool pdl = true;  // where the device has it
+  /// For a watchdog. It is told what a crash would mean, if anything.
+  std::function<void(const std::string& circumstance)> before_each_run = {};
+  /// A reference may take long, and is not the kernel's hang.
+  std::function<void()> before_judging = {};
 };
 
-/// A problem and its right answers, which are worked out on first use.
+/// Puts variants of one problem through the runs that docs/checking.md describes.
 class Checker {
  public:
-  explicit Checker(Problem problem) : problem_(std::move(problem)) {}
+  explicit Checker(Problem problem) : key_(std::move(problem)) {}
 
-  const Problem& problem() const { return problem_; }
-  const Expectations& expectations();
+  const Problem& problem() const { return key_.problem(); }
+  AnswerKey& key() { return key_; }
+  /// Of the same problem on other values.
+  AnswerKey& decoy();
 
-  /// Whether the reference agrees with the answers in the case's tensor file, if it has any.
-  Verdict judge_given_answers();
-  Verdict judge_outputs(const Tensors& outputs, Precision precision, bool any_ties = false);
-
-  /// Runs the chain `repeats` times on poisoned memory. It passes if every element is within its bound, nothing else
-  /// was written, and all runs agree bit for bit. Under PDL, it must also wait for inputs that arrive late.
-  Verdict check(DeviceLink& link, const Chain& chain, const CheckOptions& options = {});
+  /// `chain` is the variant's, for this problem.
+  Verdict check(DeviceLink& link, const Variant& variant, const Chain& chain, const CheckOptions& options = {});
 
  private:
-  Verdict judge_output(const std::string& output, const std::string& label, const HostTensor& got, Tolerance tolerance,
-                       bool any_ties);
-
-  Problem problem_;
-  std::optional<Expectations> expectations_;
+  AnswerKey key_;
+  std::optional<AnswerKey> decoy_;
 };
 
+/// What the variant declares, and what the backend is known to lose in these steps.
+Allowance allowance_for(const Variant& variant, const Chain& chain, const Backend& backend);
+
 /// What checking a chain takes of the host's memory, at most.
-int64_t host_bytes_needed(const Problem& problem, const std::vector<View>& scratch = {});
+int64_t host_bytes_needed(const Problem& problem, const Chain* chain = nullptr);
 
 }  // namespace fusebench

@@ -45,6 +45,17 @@ Ranges merged(Ranges ranges) {
 DeviceLink::DeviceLink(std::unique_ptr<Backend> backend)
     : backend_(std::move(backend)), staging_(backend_->allocate(kStagingBytes, Place::host)) {}
 
+Memory& DeviceLink::borrow_memory(int64_t bytes) {
+  constexpr int64_t kLeastBytes = 16 * kMiB;
+  if (!borrowed_ || bytes > borrowed_bytes_ || 4 * std::max(bytes, kLeastBytes) < borrowed_bytes_) {
+    release_memory();
+    // Rounded up, so that the next variant's scratch fits too.
+    borrowed_bytes_ = std::max(bytes, std::min(round_up(bytes + 1, kLeastBytes), device().memory_bytes));
+    borrowed_ = backend_->allocate(borrowed_bytes_, Place::device);
+  }
+  return *borrowed_;
+}
+
 void DeviceLink::upload(Memory& memory, int64_t base, const std::byte* image, const Ranges& ranges) {
   for (std::vector<CopyRange>& batch : batches_of(ranges)) {
     for (CopyRange& piece : batch) {

@@ -20,6 +20,11 @@ class DeviceLink {
   Backend& backend() const { return *backend_; }
   const DeviceInfo& device() const { return backend_->device(); }
 
+  /// At least so many bytes of device memory, until the next call. Allocating can take longer than a check, so the
+  /// last block is kept while it is about the right size.
+  Memory& borrow_memory(int64_t bytes);
+  void release_memory() { borrowed_.reset(); }
+
   /// `image` mirrors the device's memory from `base` on.
   void upload(Memory& memory, int64_t base, const std::byte* image, const Ranges& ranges);
   void download(Memory& memory, int64_t base, std::byte* image, const Ranges& ranges);
@@ -31,6 +36,8 @@ class DeviceLink {
  private:
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Memory> staging_;
+  std::unique_ptr<Memory> borrowed_;
+  int64_t borrowed_bytes_ = 0;
 };
 
 }  // namespace fusebench

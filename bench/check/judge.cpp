@@ -2,40 +2,24 @@
 
 #include <fmt/format.h>
 
-#include <bit>
-#include <cmath>
 #include <cstring>
-#include <limits>
 #include <mutex>
+#include <utility>
 
-#include "bench/check/poison.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-/// 2^-11 over 2^-24.
-constexpr double kReducedOverF32 = 0x1p13;
-/// At reduced precision a long scan's worst-case bound nears its values. Real rounding errors mostly cancel, so the
-/// whole tensor is also held to an RMS error of 32 such roundings.
-constexpr double kReducedNmseLimit = 0x1p-12;
-
-/// What a type cannot hold: half the gap between its subnormals, and anything past its largest value.
-struct Range {
-  double underflow;
-  double largest;
-
-  explicit Range(DType type)
-      : underflow(type == DType::f16 ? 0x1p-25 : 0),
-        largest(type == DType::f16 ? 65504 : std::numeric_limits<float>::max()) {}
-};
+/// A bound this small only allows for flushed subnormals, and so still tests a row of zeros.
+constexpr double kNegligibleBound = 1e-30;
 
 struct Tally {
   double worst_ratio = 0;
   int64_t worst_index = 0;
   int64_t wrong = 0;
+  int64_t untested = 0;
   double squared_error = 0;
   double squared_value = 0;
 
@@ -45,6 +29,7 @@ struct Tally {
       worst_index = other.worst_index;
     }
     wrong += other.wrong;
+    untested += other.untested;
     squared_error += other.squared_error;
     squared_value += other.squared_value;
   }
@@ -58,61 +43,65 @@ struct Tally {
   }
 };
 
-template <class TallyPiece>
-Tally tally_all(int64_t count, const TallyPiece& tally_piece) {
-  Tally total;
-  std::mutex lock;
-  parallel_pieces(count, 1, [&](int64_t begin, int64_t end) {
-    const Tally piece = tally_piece(begin, end);
-    const std::scoped_lock guard(lock);
-    total.merge(piece);
-  });
-  return total;
+/// Cancellation leaves some elements smaller than their bound. A bound is too wide only if it dwarfs the whole row.
+class WidthTest {
+ public:
+  explicit WidthTest(const Expected& expected) : expected_(expected) {}
+
+  bool is_too_wide(int64_t index) {
+    const double bound = expected_.bound[index];
+    const double value = std::abs(expected_.value[index]);
+    if (bound <= value || bound <= kNegligibleBound || !std::isfinite(value)) return false;
+    const int64_t columns = expected_.shape.back();
+    if (const int64_t row = index / columns; std::exchange(row_, row) != row) {
+      largest_ = 0;
+      for (const double other : std::span(expected_.value).subspan(row * columns, columns))
+        largest_ = std::max(largest_, std::abs(other));
+    }
+    return std::isnan(bound) || std::isinf(bound) || bound > largest_;
+  }
+
+ private:
+  const Expected& expected_;
+  int64_t row_ = -1;
+  double largest_ = 0;
+};
+
+Tally tally_bits(const ElementTest& test, int64_t begin, int64_t end) {
+  const HostTensor& got = test.output();
+  Tally tally;
+  if (test.compares_bits() &&
+      std::memcmp(got.element(begin), test.expected().exact->element(begin), (end - begin) * size_of(got.type)) == 0)
+    return tally;
+  for (int64_t index = begin; index < end; ++index) tally.add(index, test.ratio(index) > 1 ? HUGE_VAL : 0);
+  if (tally.wrong > 0) tally.squared_error = HUGE_VAL;
+  return tally;
 }
 
-/// Never NaN itself, so that no comparison can let a NaN through.
-double error_ratio(double got, double wanted, double bound, Range range) {
-  // Where the inputs themselves are not finite, whether ∞ or NaN comes out depends on the order of the sum.
-  if (!std::isfinite(wanted))
-    return got == wanted || std::isnan(got) || (std::isnan(wanted) && std::isinf(got)) ? 0 : kInfinity;
-  if (std::isinf(got)) return std::copysign(1, got) * wanted + bound >= range.largest ? 0 : kInfinity;
-  if (got == wanted) return 0;
-  const double ratio = std::abs(got - wanted) / bound;
-  return std::isnan(ratio) ? kInfinity : ratio;
+Tally tally_values(const ElementTest& test, int64_t begin, int64_t end) {
+  WidthTest width(test.expected());
+  Tally tally;
+  for (int64_t index = begin; index < end; ++index) {
+    const double ratio = test.ratio(index);
+    const double got = test.got(index);
+    const double wanted = test.wanted(index);
+    tally.add(index, ratio);
+    tally.untested += width.is_too_wide(index);
+    if (ratio == 0 && !(got == wanted && std::isfinite(got))) continue;  // not finite, or not tested
+    tally.squared_error += (got - wanted) * (got - wanted);
+    tally.squared_value += wanted * wanted;
+  }
+  return tally;
 }
 
-std::string locate(const std::string& name, const Tally& tally, const Dims& shape) {
-  return fmt::format("{} of {} elements of {} are wrong; the worst, {}{},", tally.wrong, product(shape), name, name,
-                     format_dims(coordinates_of(tally.worst_index, shape)));
-}
-
-Verdict judge_bits(const std::string& name, const HostTensor& got, const HostTensor& wanted, double storage_roundoff) {
-  const bool was_rounded = storage_roundoff > (wanted.type == DType::f16 ? 0x1p-11 : 0x1p-24);
-  const bool same_type = got.type == wanted.type && !was_rounded;
-  const Range range(got.type);
-  const auto same = [&](int64_t i) {
-    if (same_type) return load_bits(got.type, got.element(i)) == load_bits(got.type, wanted.element(i));
-    const double value = got.value(i);
-    const double exact = wanted.value(i);
-    if (std::isnan(value) || std::isnan(exact)) return std::isnan(value) && std::isnan(exact);
-    return value == exact ||
-           (was_rounded && error_ratio(value, exact, storage_roundoff * std::abs(exact) + range.underflow, range) <= 1);
-  };
-  const Tally tally = tally_all(wanted.elements(), [&](int64_t begin, int64_t end) {
-    Tally piece;
-    if (same_type && std::memcmp(got.element(begin), wanted.element(begin), (end - begin) * size_of(got.type)) == 0)
-      return piece;
-    for (int64_t index = begin; index < end; ++index) piece.add(index, same(index) ? 0 : kInfinity);
-    return piece;
-  });
-  if (tally.wrong == 0) return {};
+std::string describe_element(const ElementTest& test, int64_t index) {
+  if (!test.expected().exact)
+    return fmt::format("{:.9g}, expected {:.9g}, bound {:.3g}", test.got(index), test.wanted(index), test.bound(index));
   const auto show = [&](const HostTensor& tensor) {
-    return fmt::format("{} (bits {:#x})", static_cast<float>(tensor.value(tally.worst_index)),
-                       load_bits(tensor.type, tensor.element(tally.worst_index)));
+    return fmt::format("{} (bits {:#x})", static_cast<float>(tensor.value(index)),
+                       load_bits(tensor.type, tensor.element(index)));
   };
-  return {fmt::format("{} is {}, expected {}, bound 0: the check is exact", locate(name, tally, wanted.shape),
-                      show(got), show(wanted)),
-          kInfinity, kInfinity};
+  return fmt::format("{}, expected {}, bound 0: the check is exact", show(test.output()), show(*test.expected().exact));
 }
 
 }  // namespace
@@ -121,43 +110,33 @@ void Verdict::merge(const Verdict& other) {
   if (!failure) failure = other.failure;
   max_error_ratio = std::max(max_error_ratio, other.max_error_ratio);
   nmse = std::max(nmse, other.nmse);
+  untested_share = std::max(untested_share, other.untested_share);
+  met = met.with(other.met);
 }
 
-Verdict judge(const std::string& name, const HostTensor& got, const Expected& expected, Tolerance tolerance) {
-  if (expected.exact) return judge_bits(name, got, *expected.exact, tolerance.storage_roundoff);
+Verdict& Verdict::prefix(std::string_view words) {
+  if (failure) failure->insert(0, words);
+  return *this;
+}
 
-  const Range range(got.type);
-  const double widening = tolerance.precision == Precision::reduced ? kReducedOverF32 : 1;
-  const auto bound_at = [&](int64_t i) {
-    return widening * expected.bound[i] + tolerance.storage_roundoff * std::abs(expected.value[i]) + range.underflow;
-  };
-  const float* floats = got.type == DType::f32 ? got.as<float>().data() : nullptr;
-  const Tally tally = tally_all(std::ssize(expected.value), [&](int64_t begin, int64_t end) {
-    Tally piece;
-    for (int64_t index = begin; index < end; ++index) {
-      const double value = floats ? floats[index] : got.value(index);
-      const double wanted = expected.value[index];
-      // Even where NaN is the right answer, the poison's own is not.
-      const bool unwritten = floats && poison::matches(std::bit_cast<uint32_t>(floats[index]));
-      const double ratio = unwritten ? kInfinity : error_ratio(value, wanted, bound_at(index), range);
-      piece.add(index, ratio);
-      if (!std::isfinite(value) && ratio == 0) continue;
-      piece.squared_error += (value - wanted) * (value - wanted);
-      piece.squared_value += wanted * wanted;
-    }
-    return piece;
+Verdict judge(const std::string& name, const ElementTest& test) {
+  const Dims& shape = test.expected().shape;
+  const int64_t count = product(shape);
+  Tally total;
+  std::mutex lock;
+  parallel_pieces(count, 1, [&](int64_t begin, int64_t end) {
+    const Tally piece = test.expected().exact ? tally_bits(test, begin, end) : tally_values(test, begin, end);
+    const std::scoped_lock guard(lock);
+    total.merge(piece);
   });
 
-  const double nmse = tally.squared_error == 0 ? 0 : tally.squared_error / tally.squared_value;
-  Verdict verdict{std::nullopt, tally.worst_ratio, std::isnan(nmse) ? kInfinity : nmse};
-  if (tally.wrong == 0 && verdict.nmse > kReducedNmseLimit && tally.worst_ratio * widening > 1) {
-    verdict.failure = fmt::format("the NMSE of {} is {:.3g}, and reduced precision explains {:.3g} at most", name,
-                                  verdict.nmse, kReducedNmseLimit);
-  }
-  if (tally.wrong == 0) return verdict;
-  const int64_t worst = tally.worst_index;
-  verdict.failure = fmt::format("{} is {:.9g}, expected {:.9g}, bound {:.3g}", locate(name, tally, expected.shape),
-                                got.value(worst), expected.value[worst], bound_at(worst));
+  const double nmse = total.squared_error == 0 ? 0 : total.squared_error / total.squared_value;
+  Verdict verdict{std::nullopt, total.worst_ratio, std::isnan(nmse) ? HUGE_VAL : nmse,
+                  static_cast<double>(total.untested) / static_cast<double>(count)};
+  if (total.wrong == 0) return verdict;
+  verdict.failure =
+      fmt::format("{} of {} elements of {} are wrong; the worst, {}{}, is {}", total.wrong, count, name, name,
+                  format_dims(coordinates_of(total.worst_index, shape)), describe_element(test, total.worst_index));
   return verdict;
 }
 

@@ -3,8 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/backend.hpp"
-#include "reference/reference.hpp"
+#include "bench/check/element_test.hpp"
 
 namespace fusebench {
 
@@ -12,17 +11,16 @@ struct Verdict {
   std::optional<std::string> failure;    // the first that was found
   double max_error_ratio = 0;            // 1 is the bound; infinite for a stray NaN or a wrong bit of an exact output
   double nmse = 0;                       // of the worst output
+  double untested_share = 0;             // of the worst output: elements whose bound is too wide to test anything
+  Numerics met = {};                     // the tightest bound that held
   std::optional<int64_t> launches = {};  // of the run that was judged
 
   void merge(const Verdict& other);
+  /// Puts these words before the failure, if there is one.
+  Verdict& prefix(std::string_view words);
 };
 
-struct Tolerance {
-  Precision precision = Precision::f32;
-  double storage_roundoff = 0;  // allowed on top, for values that were rounded to be stored
-};
-
-/// Holds every element of an output to its own bound. `got` may have more leading rows than are expected.
-Verdict judge(const std::string& name, const HostTensor& got, const Expected& expected, Tolerance tolerance = {});
+/// Holds every element of an output to its own bound.
+Verdict judge(const std::string& name, const ElementTest& test);
 
 }  // namespace fusebench

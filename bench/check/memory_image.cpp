@@ -32,11 +32,18 @@ void add_pieces(const View& view, int64_t margin, Ranges& ranges) {
   ranges.push_back({(extent.begin - margin) / 4 * 4, round_up(extent.end + margin, 4)});
 }
 
-Ranges watched_ranges(const Layout& layout, const std::vector<View>& scratch) {
+Ranges watched_ranges(const Layout& layout, const Arena& arena, const std::vector<View>& scratch) {
   Ranges ranges;
-  for (const Operand& input : layout.inputs) add_pieces(input.view, kGuardBytes, ranges);
-  for (const View& view : layout.reserved) add_pieces(view, kGuardBytes, ranges);
-  for (const View& view : scratch) add_pieces(view, kGuardBytes, ranges);
+  const auto add = [&](const View& view) { add_pieces(view, arena.guard_at(view.offset), ranges); };
+  for (const Operand& input : layout.inputs) add(input.view);
+  std::ranges::for_each(layout.reserved, add);
+  std::ranges::for_each(scratch, add);
+  return merged(std::move(ranges));
+}
+
+Ranges ranges_of(const std::vector<Operand>& operands) {
+  Ranges ranges;
+  for (const Operand& operand : operands) add_pieces(operand.view, 0, ranges);
   return merged(std::move(ranges));
 }
 
@@ -70,24 +77,37 @@ std::optional<Dims> element_at(const View& view, int64_t offset) {
 
 }  // namespace
 
-int64_t touched_bytes(const Layout& layout, const std::vector<View>& scratch) {
+int64_t touched_bytes(const Layout& layout, const Arena& arena, const std::vector<View>& scratch) {
   int64_t bytes = 0;
-  for (const ByteRange& range : watched_ranges(layout, scratch)) bytes += range.size();
+  for (const ByteRange& range : watched_ranges(layout, arena, scratch)) bytes += range.size();
   return bytes;
 }
 
-MemoryImage::MemoryImage(const Problem& problem, const std::vector<View>& scratch, int64_t bytes)
-    : layout_(problem.layout()),
+MemoryImage::MemoryImage(const Layout& layout, const Arena& arena, const std::vector<View>& scratch)
+    : layout_(layout),
       scratch_(scratch),
-      ranges_(watched_ranges(layout_, scratch)),
-      before_(bytes),
-      after_(bytes) {
+      ranges_(watched_ranges(layout, arena, scratch)),
+      before_(arena.size(), touched_bytes(layout, arena, scratch)),
+      after_(arena.size(), touched_bytes(layout, arena, scratch)) {
   for (const ByteRange& range : ranges_) fill_with_poison(before_.mapped(), range);
-  for (const auto& [name, view] : layout_.inputs) scatter(problem.inputs().at(name), view, before_.mapped());
+}
+
+void MemoryImage::set_inputs(const Tensors& inputs) {
+  for (const auto& [name, view] : layout_.inputs) scatter(inputs.at(name), view, before_.mapped());
 }
 
 void MemoryImage::upload(DeviceLink& link, Memory& memory, int64_t base) {
   link.upload(memory, base, before_.mapped(), ranges_);
+}
+
+void MemoryImage::upload_inputs(DeviceLink& link, Memory& memory) {
+  link.upload(memory, 0, before_.mapped(), ranges_of(layout_.inputs));
+}
+
+void MemoryImage::upload_poison(DeviceLink& link, Memory& memory) {
+  std::vector<Operand> written = layout_.outputs;
+  for (const View& view : scratch_) written.push_back({"", view});
+  link.upload(memory, 0, before_.mapped(), ranges_of(written));
 }
 
 Tensors MemoryImage::read_outputs(DeviceLink& link, Memory& memory, int64_t base) {

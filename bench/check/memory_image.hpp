@@ -13,10 +13,16 @@ namespace fusebench {
 /// gaps of strided views and the guard bands. Between rows that lie very far apart, only their guard bands count.
 class MemoryImage {
  public:
-  MemoryImage(const Problem& problem, const std::vector<View>& scratch, int64_t bytes);
+  /// `arena` is the layout's, or a chain's with its scratch.
+  MemoryImage(const Layout& layout, const Arena& arena, const std::vector<View>& scratch = {});
 
   const Ranges& ranges() const { return ranges_; }
+  void set_inputs(const Tensors& inputs);
+
   void upload(DeviceLink& link, Memory& memory, int64_t base = 0);
+  /// These leave the rest as the last run left it.
+  void upload_inputs(DeviceLink& link, Memory& memory);
+  void upload_poison(DeviceLink& link, Memory& memory);
 
   /// Fetches the outputs.
   Tensors read_outputs(DeviceLink& link, Memory& memory, int64_t base = 0);
@@ -34,6 +40,6 @@ class MemoryImage {
 };
 
 /// The bytes of an image that are really touched.
-int64_t touched_bytes(const Layout& layout, const std::vector<View>& scratch);
+int64_t touched_bytes(const Layout& layout, const Arena& arena, const std::vector<View>& scratch = {});
 
 }  // namespace fusebench

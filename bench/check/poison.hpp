@@ -17,4 +17,6 @@ constexpr uint32_t word_at(int64_t index) {
 /// No arithmetic makes such a NaN.
 constexpr bool matches(uint32_t word) { return (word & ~kVaryingBits) == kFixedBits; }
 
+constexpr bool matches_half(uint32_t half) { return (half & 0xfe00) == (kFixedBits & 0xffff); }
+
 }  // namespace fusebench::poison

@@ -80,13 +80,18 @@ void add_selection_options(CLI::App& command, Request& request) {
       ->type_name("FILE");
   command.add_option("--shader", request.outside.shaders, "Add a variant that runs this .comp or .spv for a kernel")
       ->type_name("KERNEL=FILE");
+  command
+      .add_option_function<std::string>(
+          "--precision", [&selection](const std::string& words) { selection.declared = Numerics::parse(words); },
+          "Declare for your kernels, ggml and files' answers: f32, reduced or bf16; atomics; softplus")
+      ->type_name("WORD,...");
 }
 
 void add_check_options(CLI::App& command, Request& request) {
   RunSettings& settings = request.settings;
-  command.add_option("--json", request.json_path, "Save the results as JSON")->type_name("FILE");
-  command.add_option("--csv", request.csv_path, "Save the rows as CSV")->type_name("FILE");
-  command.add_option("--junit", request.junit_path, "Save the verdicts as JUnit XML")->type_name("FILE");
+  command.add_option("--json", request.outputs.json, "Save the results as JSON")->type_name("FILE");
+  command.add_option("--csv", request.outputs.csv, "Save the rows as CSV")->type_name("FILE");
+  command.add_option("--junit", request.outputs.junit, "Save the verdicts as JUnit XML")->type_name("FILE");
   command.add_option("--repeat", settings.repeats, "Check each chain this often, and compare the runs bit for bit")
       ->check(between(1, 1e6));
   command.add_option("--dump", settings.dump_directory, "Save each failing case's inputs here, for --inputs")
@@ -94,6 +99,7 @@ void add_check_options(CLI::App& command, Request& request) {
   command
       .add_option("--timeout", settings.timeout_seconds, "Seconds after which a kernel counts as hung (default 120)")
       ->check(between(0.001, 1e9));
+  command.add_flag("--fail-fast", request.fails_fast, "Stop after the first case that fails");
   command.add_flag("--validate", settings.backends.vulkan.validate,
                    "Run Vulkan under its validation layer; any message is a crash");
   const auto set_pdl = [&settings](const std::string& typed) {
@@ -141,6 +147,7 @@ std::string replay_command(const std::string& program, const Request& request) {
   if (settings.timing.pdl) command += *settings.timing.pdl ? " --pdl on" : " --pdl off";
   if (settings.repeats > 1) command += fmt::format(" --repeat {}", settings.repeats);
   if (settings.backends.vulkan.validate) command += " --validate";
+  if (request.selection.declared) command += " --precision " + request.selection.declared->words();
   return command + request.outside.flags();
 }
 

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <CLI/CLI.hpp>
 #include <memory>
 
@@ -7,6 +5,7 @@
 #include "bench/report/outputs.hpp"
 #include "bench/results/result_file.hpp"
 #include "core/files.hpp"
+#include "core/output.hpp"
 
 namespace fusebench {
 namespace {
@@ -27,8 +26,8 @@ int compare(const CompareArguments& arguments) {
   if (!arguments.markdown.empty()) {
     write_file(arguments.markdown, comparison_markdown(comparison, arguments.changes_only));
   }
-  fmt::print("{}", comparison_text(comparison, arguments.changes_only));
-  return comparison.regressions() > 0 ? 1 : 0;
+  print(comparison_text(comparison, arguments.changes_only));
+  return comparison.regressions() > 0 ? 1 : comparison.why_undecided ? 2 : 0;
 }
 
 }  // namespace

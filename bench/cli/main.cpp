@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <csignal>
+#include <sstream>
 
 #include "bench/cli/commands.hpp"
 #include "bench/cli/request.hpp"
@@ -8,6 +10,7 @@
 #include "bench/cli/version.hpp"
 #include "bench/selftest/selftest.hpp"
 #include "core/errors.hpp"
+#include "core/output.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
@@ -15,8 +18,9 @@ namespace {
 
 void show_devices() {
   for (const BackendStatus& backend : probe_backends(backend_names())) {
-    for (const DeviceInfo& device : backend.devices) fmt::print("{}\n", printable(describe(device)));
-    if (backend.devices.empty()) fmt::print("{:<7} missing: {}\n", backend.name, printable(backend.why_missing));
+    for (const DeviceInfo& device : backend.devices) print(printable(describe(device)) + "\n");
+    if (backend.devices.empty())
+      print(fmt::format("{:<7} missing: {}\n", backend.name, printable(backend.why_missing)));
   }
 }
 
@@ -24,13 +28,13 @@ void add_selftest_command(CLI::App& app, int& exit_code) {
   CLI::App& command = *app.add_subcommand("selftest", "Show that the checker catches deliberately broken kernels");
   const auto backends = std::make_shared<std::vector<std::string>>();
   const auto devices = std::make_shared<std::vector<std::string>>();
-  command.add_option("--backend", *backends, "cpu, vulkan (default: both, where present)")->delimiter(',');
+  command.add_option("--backend", *backends, "cpu, cuda, vulkan (default: all that are present)")->delimiter(',');
   command.add_option("--device", *devices, "An index or part of a name, optionally after BACKEND:")->delimiter(',');
   command.callback([backends, devices, &exit_code] { exit_code = run_selftest(*backends, *devices); });
 }
 
 int complain(const std::string& message, ExitCode code) {
-  fmt::print(stderr, "fusebench: {}\n", printable(message));
+  warn(message);
   return code;
 }
 
@@ -70,7 +74,10 @@ int run_program(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {
-    return app.exit(done);
+    std::ostringstream text;
+    app.exit(done, text);
+    print(text.str());
+    return kSuccess;
   } catch (const CLI::ParseError& error) {
     suggest_nearest(app, arguments);
     return complain(fmt::format("{}; --help shows the usage", error.what()), kBadUsage);
@@ -83,10 +90,13 @@ int run_program(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace fusebench;
+  std::signal(SIGPIPE, SIG_IGN);  // a closed pipe is then a failed write, and there is time to save
   try {
     return run_program(argc, argv);
   } catch (const UsageError& error) {
     return complain(error.what(), kBadUsage);
+  } catch (const ClosedPipe&) {
+    return kClosedPipe;
   } catch (const Interrupted&) {
     return kInterrupted;
   } catch (const std::exception& error) {

@@ -9,6 +9,7 @@
 #include "bench/results/junit.hpp"
 #include "bench/results/result_file.hpp"
 #include "core/files.hpp"
+#include "core/output.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
@@ -69,7 +70,7 @@ void report(const ReportArguments& arguments) {
   write(arguments.csv, [&] { return to_csv(merged.results.rows); });
   write(arguments.json, [&] { return to_json(merged.results); });
   write(arguments.junit, [&] { return to_junit(merged.results); });
-  if (!wrote) fmt::print("{}", markdown());
+  if (!wrote) print(markdown());
 }
 
 }  // namespace

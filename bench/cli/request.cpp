@@ -5,14 +5,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "bench/cli/terminal.hpp"
 #include "bench/cli/version.hpp"
-#include "bench/results/csv.hpp"
-#include "bench/results/junit.hpp"
-#include "bench/results/result_file.hpp"
+#include "bench/results/rivals.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "core/output.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
@@ -21,22 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 using Depth = RunSettings::Depth;
 
-void warn(const std::string& text) { fmt::print(stderr, "fusebench: {}\n", printable(text)); }
-
 void require_output_paths(const Request& request) {
-  const std::vector<std::string> inputs = input_paths(request.selection.inputs);
-  std::vector<fs::path> taken(inputs.begin(), inputs.end());
-  for (const std::string& path : {request.json_path, request.csv_path, request.junit_path}) {
-    if (path.empty()) continue;
-    require_writable(path);
-    std::error_code ignored;
-    const auto is_same = [&](const fs::path& other) {
-      return fs::weakly_canonical(fs::absolute(other), ignored) == fs::weakly_canonical(fs::absolute(path), ignored);
-    };
-    if (!fs::is_other(path, ignored) && std::ranges::any_of(taken, is_same))
-      throw UsageError(fmt::format("'{}' is named twice; give each output a path of its own", path));
-    taken.emplace_back(path);
-  }
+  request.outputs.require_usable(input_paths(request.selection.inputs));
   if (const fs::path directory = request.settings.dump_directory; !directory.empty()) {
     std::error_code error;
     fs::create_directories(directory, error);
@@ -52,7 +38,7 @@ void require_chosen_sizes_fit(const Request& request, const std::vector<Job>& jo
     const Problem problem(job.source, request.settings.seed);
     if ((request.selection.sets.empty() && !job.source.given) || job.source.params().text("layout") == "far") continue;
     try {
-      for (const DeviceInfo& device : devices) require_memory(problem, {}, problem.layout().arena.size(), device);
+      for (const DeviceInfo& device : devices) require_memory(problem, device);
     } catch (const Refusal& refusal) {
       throw UsageError(fmt::format("{} {}; use smaller sizes", job.source.name(), refusal.what()));
     }
@@ -88,10 +74,47 @@ void append(Results& results, Results more) {
   std::ranges::move(more.benchmarks, std::back_inserter(results.benchmarks));
 }
 
-void save(const Request& request, const Results& results) {
-  if (!request.json_path.empty()) write_file(request.json_path, to_json(results));
-  if (!request.csv_path.empty()) write_file(request.csv_path, to_csv(results.rows));
-  if (!request.junit_path.empty()) write_file(request.junit_path, to_junit(results));
+bool has_wrong_rows(const std::vector<Row>& rows) { return exit_code_for(rows, false, false) == kWrongResult; }
+
+/// Runs the tasks. Rows are saved before they are shown, so whatever was seen is in the files however the run ends.
+void run_tasks(const Request& request, const std::vector<Task>& tasks, const std::vector<std::string>& labels,
+               Terminal& terminal, Results& results) {
+  struct FirstFailure : std::exception {};
+  ResultSaver saver(request.outputs);
+  std::vector<std::vector<Row>> unshown;
+  size_t done = 0;
+  const auto show = [&] {
+    for (const std::vector<Row>& rows : std::exchange(unshown, {})) terminal.show_rows(rows);
+    if (done < tasks.size()) terminal.show_progress(done, tasks.size(), labels[done]);
+  };
+  const auto save_and_show = [&] {
+    if (!unshown.empty() && saver.save_if_due(results)) show();
+  };
+  const auto take = [&](size_t task, Results more) {
+    done = task + 1;
+    const bool stops = request.fails_fast && done < tasks.size() && has_wrong_rows(more.rows);
+    unshown.push_back(more.rows);
+    append(results, std::move(more));
+    if (stops) throw FirstFailure();
+    save_and_show();
+  };
+  const auto finish = [&] {
+    set_rivals(results.rows);
+    saver.save(results);
+  };
+
+  results.context.interrupted = true;
+  show();
+  try {
+    results.context.interrupted = !supervise(tasks, request.settings.timeout_seconds, take, save_and_show);
+  } catch (const FirstFailure&) {
+    warn("--fail-fast: stopping at the first failure");
+  } catch (const std::exception&) {
+    if (!results.rows.empty()) finish();
+    throw;
+  }
+  finish();
+  show();
 }
 
 Results run_all(const Request& request, const std::vector<Job>& jobs, const std::vector<Model>& viewed,
@@ -122,19 +145,7 @@ Results run_all(const Request& request, const std::vector<Job>& jobs, const std:
 
   Terminal terminal(request.settings.depth, devices, jobs.size());
   terminal.show_devices();
-  if (!tasks.empty()) terminal.show_progress(0, tasks.size(), labels[0]);
-  const auto take = [&](size_t task, Results more) {
-    terminal.show_rows(more.rows);
-    append(results, std::move(more));
-    if (task + 1 < tasks.size()) terminal.show_progress(task + 1, tasks.size(), labels[task + 1]);
-  };
-  try {
-    results.context.interrupted = !supervise(tasks, request.settings.timeout_seconds, take);
-  } catch (const UsageError&) {
-    results.context.interrupted = true;
-    save(request, results);
-    throw;
-  }
+  run_tasks(request, tasks, labels, terminal, results);
   terminal.show_summary(results.rows, results.context.interrupted);
   terminal.show_model_view(results.model_view);
   if (view.tokens_per_second && !std::ranges::all_of(results.model_view, [](const TokenRow& row) {
@@ -154,7 +165,7 @@ ExitCode exit_code_for(const std::vector<Row>& rows, bool require_supported, boo
   return backend_missing || std::ranges::count(rows, Status::pass, &Row::status) == 0 ? kNothingRan : kSuccess;
 }
 
-ExitCode execute(const Request& request) {
+ExitCode execute(Request request) {
   const Shard shard(request.selection.shard);
   require_output_paths(request);
   std::vector<std::string> backends;
@@ -185,15 +196,15 @@ ExitCode execute(const Request& request) {
 
   drop_unopenable_devices(choice, request.settings.backends);
   for (const std::string& reason : choice.missing) warn(reason);
+  request.settings.devices = choice.devices;
+  request.settings.shrinks = !request.fails_fast;
   const Results results = run_all(request, jobs, viewed, choice.devices);
-  save(request, results);
-  if (results.context.interrupted) return kInterrupted;
+  if (results.context.interrupted && !(request.fails_fast && has_wrong_rows(results.rows))) return kInterrupted;
   const ExitCode code = exit_code_for(results.rows, request.require_supported, !choice.missing.empty());
   const bool nothing_was_due = choice.missing.empty() && (jobs.empty() || request.settings.depth == Depth::list);
   if (code == kNothingRan && nothing_was_due) return kSuccess;
   if (code == kNothingRan && choice.missing.empty()) warn("nothing could run");
-  if (code == kWrongResult && exit_code_for(results.rows, false, false) != kWrongResult)
-    warn("--require-supported: some rows are unsupported");
+  if (code == kWrongResult && !has_wrong_rows(results.rows)) warn("--require-supported: some rows are unsupported");
   return code;
 }
 

@@ -1,12 +1,20 @@
 #pragma once
 
+#include "bench/cli/result_saver.hpp"
 #include "bench/cli/selection.hpp"
 #include "bench/outside/outside.hpp"
 #include "bench/run/model_view.hpp"
 
 namespace fusebench {
 
-enum ExitCode : int { kSuccess = 0, kWrongResult = 1, kBadUsage = 2, kNothingRan = 3, kInterrupted = 130 };
+enum ExitCode : int {
+  kSuccess = 0,
+  kWrongResult = 1,
+  kBadUsage = 2,
+  kNothingRan = 3,
+  kInterrupted = 130,
+  kClosedPipe = 141
+};
 
 /// All that `list`, `check` and `run` are told.
 struct Request {
@@ -18,14 +26,13 @@ struct Request {
   ModelViewSettings view;
   bool model_view = true;
   bool require_supported = false;
-  std::string json_path;
-  std::string csv_path;
-  std::string junit_path;
+  bool fails_fast = false;
+  OutputPaths outputs;
   std::string command;  // as typed
 };
 
 /// Selects, runs, prints and saves.
-ExitCode execute(const Request& request);
+ExitCode execute(Request request);
 
 ExitCode exit_code_for(const std::vector<Row>& rows, bool require_supported, bool backend_missing);
 

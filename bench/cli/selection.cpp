@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <regex>
+#include <limits>
 #include <set>
 
-#include "bench/results/encoding.hpp"
+#include "bench/cli/case_filter.hpp"
 #include "cases/file_case.hpp"
 #include "cases/suites.hpp"
 #include "core/errors.hpp"
@@ -18,9 +18,9 @@ namespace fusebench {
 namespace {
 
 constexpr size_t kMaxCases = 100000;
-constexpr size_t kMaxFilterLength = 2000;
 
 using Names = std::vector<std::string>;
+using Filter = std::function<bool(const std::string&)>;
 
 Names matched(std::string_view what, const Names& typed, const Names& known) {
   Names names;
@@ -59,17 +59,11 @@ std::vector<Variant> variants_of(const Op& op, const Selection& selection) {
   return variants;
 }
 
-std::string set_flags(const Params& overrides) {
-  std::string flags;
-  for (const auto& [name, value] : overrides) flags += fmt::format(" --set {}={}", name, to_string(value));
-  return flags;
-}
-
 void add_file_jobs(const std::string& path, const std::string& model, const Names& ops, const Selection& selection,
                    std::vector<Job>& jobs, Names& notes) {
-  const std::string bytes = read_file(path);
+  const FileBytes bytes(path, std::numeric_limits<int64_t>::max());
   try {
-    const TensorFile file = parse_tensor_file(bytes);
+    const TensorFile file = parse_tensor_file(bytes.view(), is_op_tensor);
     if (!file.metadata.contains("op") && ops.size() != 1)
       throw UsageError("its metadata names no op; give one with --op");
     const Op& op = find_op(file.metadata.contains("op") ? file.metadata.at("op") : ops[0]);
@@ -78,9 +72,10 @@ void add_file_jobs(const std::string& path, const std::string& model, const Name
           fmt::format("{}: warning: skipped, since its op is {}, which --op leaves out", path, op.name()));
     for (const Params& overrides : overrides_for(op, selection.sets)) {
       Names own;
-      jobs.push_back({case_from_file(file, op, model, overrides, own),
+      jobs.push_back({case_from_file(file, op, model, overrides, own, selection.declared),
                       {},
-                      fmt::format("--inputs {} --op {}{}", shell_quoted(path), op.name(), set_flags(overrides))});
+                      fmt::format("--inputs {} --op {}", shell_quoted(path), op.name()),
+                      overrides});
       for (const std::string& note : own) notes.push_back(fmt::format("{}: {}", path, note));
     }
   } catch (const UsageError& error) {
@@ -99,40 +94,36 @@ std::vector<Job> file_jobs(const Selection& selection, const Names& ops, Names& 
   return jobs;
 }
 
-std::vector<Job> suite_jobs(const Selection& selection, const Names& suites, const Names& ops) {
+/// Empty for a case that cannot take these values, if the filter leaves it out anyway.
+std::optional<Case> overridden(const Case& base, const Params& overrides, const Filter& filter) {
+  try {
+    return base.with(overrides);
+  } catch (const UsageError&) {
+    if (filter(base.name_with(overrides))) throw;
+    return std::nullopt;
+  }
+}
+
+std::vector<Job> suite_jobs(const Selection& selection, const Names& suites, const Names& ops, const Filter& filter) {
   const std::vector<Model> models = selected_models(selection);
-  const std::regex special(R"([\\^$.*+?()[\]{}|])");
   const Names model_names = names_of(models, &Model::name);
   std::vector<Job> jobs;
   for (const std::string& suite : suites) {
     for (const Case& base : suite_cases(suite, models.empty() ? known_models() : models)) {
       if (!admits(ops, base.op().name()) || !admits(model_names, base.model())) continue;
+      const bool is_listed =
+          std::ranges::count(known_models(), base.model(), &Model::name) > 0 && selection.own_models.empty();
+      const std::string origin =
+          fmt::format("--suite {} --op {}{}", suite, base.op().name(), is_listed ? " --model " + base.model() : "");
       for (const Params& overrides : overrides_for(base.op(), selection.sets)) {
-        const Case changed = base.with(overrides);
-        const std::string pattern = "^" + std::regex_replace(changed.name(), special, R"(\$&)") + "$";
-        const bool is_listed =
-            std::ranges::count(known_models(), base.model(), &Model::name) > 0 && selection.own_models.empty();
-        jobs.push_back(
-            {changed,
-             {},
-             fmt::format("--suite {} --op {}{}{} --filter {}", suite, base.op().name(),
-                         is_listed ? " --model " + base.model() : "", set_flags(overrides), shell_quoted(pattern))});
+        if (std::optional<Case> changed = overridden(base, overrides, filter))
+          jobs.push_back({std::move(*changed), {}, origin, overrides});
       }
       if (jobs.size() > kMaxCases)
         throw UsageError(fmt::format("--set makes more than {} cases; give fewer values", kMaxCases));
     }
   }
   return jobs;
-}
-
-std::regex compile_filter(const std::string& filter) {
-  if (filter.size() > kMaxFilterLength)
-    throw UsageError(fmt::format("--filter may have at most {} characters", kMaxFilterLength));
-  try {
-    return std::regex(filter, std::regex::icase);
-  } catch (const std::regex_error& error) {
-    throw UsageError(fmt::format("--filter '{}' is not a regular expression: {}", filter, error.what()));
-  }
 }
 
 void require_settings_used(const Selection& selection, const std::vector<Job>& jobs) {
@@ -190,13 +181,13 @@ std::vector<Job> select_jobs(const Selection& selection, const std::string& defa
   for (const Op* op : all_ops()) std::ranges::copy(variants_of(*op, selection), std::back_inserter(all_variants));
   const Names variants = matched("variant", selection.variants, names_of(all_variants, &Variant::name));
   const Names ops = matched("op", selection.ops, names_of(all_ops(), &Op::name));
-  const std::regex filter = compile_filter(selection.filter);
+  const Filter filter = make_case_filter(selection.filter);
   Names suites = matched("suite", selection.suites, suite_names());
   if (suites.empty() && !selected_models(selection).empty()) suites = {"models"};
   if (suites.empty() && selection.inputs.empty()) suites = {default_suite};
 
   std::vector<Job> candidates = file_jobs(selection, ops, notes);
-  std::ranges::move(suite_jobs(selection, suites, ops), std::back_inserter(candidates));
+  std::ranges::move(suite_jobs(selection, suites, ops, filter), std::back_inserter(candidates));
 
   std::vector<Job> jobs;
   std::set<std::string> seen;
@@ -204,8 +195,7 @@ std::vector<Job> select_jobs(const Selection& selection, const std::string& defa
     const std::string name = job.source.name();
     job.variants = variants_of(job.source.op(), selection);
     std::erase_if(job.variants, [&](const Variant& variant) { return !admits(variants, variant.name); });
-    if (!job.variants.empty() && std::regex_search(name, filter) && seen.insert(name).second)
-      jobs.push_back(std::move(job));
+    if (!job.variants.empty() && filter(name) && seen.insert(name).second) jobs.push_back(std::move(job));
   }
   if (jobs.empty())
     throw UsageError(

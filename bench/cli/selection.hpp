@@ -18,6 +18,7 @@ struct Selection {
   std::vector<std::string> inputs;
   std::string filter;
   std::string shard;
+  std::optional<Numerics> declared;  // by --precision
 
   /// Models beyond the table's, which count as named by --model.
   std::vector<Model> own_models;

@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "core/output.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
@@ -18,9 +19,22 @@ using Depth = RunSettings::Depth;
 constexpr const char* kTimeColumns = "  {:<7} {:<10} {:>9} {:>9} {:<13} {:>8} {:>8} {:>9} {:>10} {:>6} {:>6}  {}";
 constexpr size_t kProgressWidth = 70;
 
-void print_line(const std::string& text) {
-  fmt::print("{}\n", printable(text.substr(0, text.find_last_not_of(' ') + 1)));
-  std::fflush(stdout);
+void print_line(const std::string& text) { print(printable(text.substr(0, text.find_last_not_of(' ') + 1)) + "\n"); }
+
+void show_on_terminal(const std::string& text) {
+  if (isatty(STDERR_FILENO)) std::fputs(("\r\033[K" + text).c_str(), stderr);
+}
+
+/// What a reader must know about a pass, beyond that it is one: each part follows ", ".
+std::string caveats_of(const Row& row) {
+  std::string text;
+  const std::string met = row.precision_met.value_or(row.precision);
+  if (row.precision != "f32") text += ", " + met + " precision";
+  if (met != row.precision) text += " where " + row.precision + " is allowed";
+  if (row.known_loss) text += ", with the known loss of log(1 + exp) in " + *row.known_loss;
+  if (row.untested_share > 0)
+    text += fmt::format(", bound too wide to test {:.3g}% of an output", 100 * *row.untested_share);
+  return text;
 }
 
 /// Three digits or more, never in scientific notation.
@@ -33,7 +47,7 @@ std::string figure(std::optional<double> value) {
 std::string count(std::optional<int64_t> value) { return value ? std::to_string(*value) : "?"; }
 
 /// `group` holds the timed variants of one mode and cache state.
-std::string time_line(const std::string& where, const std::vector<const Row*>& group) {
+std::string time_line(const std::string& where, const std::vector<const Row*>& group, bool is_gpu) {
   const auto named = [&](const std::string& variant) {
     const auto found = std::ranges::find(group, variant, &Row::variant);
     return found == group.end() ? nullptr : *found;
@@ -44,26 +58,29 @@ std::string time_line(const std::string& where, const std::vector<const Row*>& g
   if (lead->variant != "fused") remarks.push_back("(first column: " + lead->variant + ")");
   for (const Row* row : group) {
     if (row != lead && row != baseline) remarks.push_back(row->variant + " " + figure(row->median_us));
-    if (row->warning && row->cache == "cold") remarks.push_back(row->variant + " is " + *row->warning);
+    if (row->warning && is_gpu) remarks.push_back(row->variant + " is " + *row->warning);
+    if (const std::string caveats = caveats_of(*row); !caveats.empty())
+      remarks.push_back(fmt::format("{} ({})", row->variant, caveats.substr(2)));
   }
-  return fmt::format(fmt::runtime(kTimeColumns), where, *lead->mode + " " + *lead->cache, figure(lead->median_us),
-                     baseline ? figure(baseline->median_us) : "", lead->baseline.value_or(""),
-                     baseline ? count(baseline->launches) + " → " + count(lead->launches) : count(lead->launches),
-                     lead->speedup ? figure(lead->speedup) + "×" : "", figure(lead->saved_us),
-                     figure(lead->launch_saved_us), figure(lead->gb_per_s),
-                     lead->floor_us ? fmt::format("{:.0f}%", 100 * *lead->floor_us / *lead->median_us) : "",
-                     fmt::join(remarks, ", "));
+  return fmt::format(
+      fmt::runtime(kTimeColumns), where, *lead->mode + " " + *lead->cache, figure(lead->median_us),
+      baseline ? figure(baseline->median_us) : "", lead->baseline.value_or(""),
+      baseline ? count(baseline->launches) + " → " + count(lead->launches) : count(lead->launches),
+      lead->saved_us == 0 ? "none"
+      : lead->speedup     ? figure(lead->speedup) + "×"
+                          : "",
+      lead->saved_us == 0 ? "" : figure(lead->saved_us), figure(lead->launch_saved_us), figure(lead->gb_per_s),
+      lead->floor_us ? fmt::format("{:.0f}%", 100 * *lead->floor_us / *lead->median_us) : "", fmt::join(remarks, ", "));
 }
 
 std::string passed(const Row& row, Depth depth) {
-  const std::string precision = row.precision == "f32" ? "" : ", " + row.precision + " precision";
-  if (depth == Depth::list) return row.variant + precision;
-  return fmt::format("{} ({:.2g}{})", row.variant, row.max_error_ratio.value_or(0), precision);
+  if (depth == Depth::list) return row.variant + caveats_of(row);
+  return fmt::format("{} ({:.2g}{})", row.variant, row.max_error_ratio.value_or(0), caveats_of(row));
 }
 
 std::string level_in_words(const TokenRow& row) {
   if (row.level.starts_with("host_")) return fmt::format("{} scans on the host", row.host_calls);
-  return row.level == "upstream" ? "fused as upstream" : row.level == "deeper" ? "deeper fusions" : row.level;
+  return row.level == "upstream" ? "upstream, as we render it" : row.level == "deeper" ? "deeper fusions" : row.level;
 }
 
 }  // namespace
@@ -78,7 +95,8 @@ Terminal::Terminal(Depth depth, std::vector<DeviceInfo> devices, size_t cases)
 
 void Terminal::show_devices() const {
   for (const DeviceInfo& device : devices_) print_line(describe(device));
-  if (depth_ == Depth::check) print_line("In brackets: the worst element's error, where 1 is its bound.");
+  if (depth_ == Depth::check)
+    print_line("In brackets: the worst element's error, where 1 is its bound. The class is f32 unless stated.");
   if (depth_ != Depth::time) return;
   for (const DeviceInfo& device : devices_) {
     if (device.kind != DeviceKind::gpu)
@@ -88,19 +106,17 @@ void Terminal::show_devices() const {
   }
 }
 
-void Terminal::clear_progress() const {
-  if (isatty(STDERR_FILENO)) fmt::print(stderr, "\r\033[K");
-}
+void Terminal::clear_progress() const { show_on_terminal(""); }
 
 void Terminal::show_progress(size_t done, size_t total, const std::string& what) const {
-  if (isatty(STDERR_FILENO))
-    fmt::print(stderr, "\r\033[K{:3}% {:.{}}", 100 * done / total, printable(what), kProgressWidth);
+  show_on_terminal(fmt::format("{:3}% {:.{}}", 100 * done / total, printable(what), kProgressWidth));
 }
 
-std::string Terminal::label(const std::string& backend, const std::string& device) const {
+std::string Terminal::label(const std::string& backend, const std::string& device, std::optional<int64_t> index) const {
   if (std::ranges::count(devices_, backend, &DeviceInfo::backend) == 1) return backend;
+  if (index) return fmt::format("{}:{}", backend, *index);
   const auto is_it = [&](const DeviceInfo& one) { return one.backend == backend && one.name == device; };
-  // Two cards of one model have one name, and rows carry no more than that.
+  // Two cards of one model have one name, and a token's lines carry no more than that.
   if (std::ranges::count_if(devices_, is_it) != 1) return backend + " " + device;
   return fmt::format("{}:{}", backend, std::ranges::find_if(devices_, is_it)->index);
 }
@@ -114,12 +130,12 @@ void Terminal::show_rows(const std::vector<Row>& rows) {
                                      : fmt::format("{}[{}/{}] {}", depth_ == Depth::time ? "\n" : "",
                                                    std::min(++shown_cases_, cases_), cases_, last_case_));
   }
-  const std::string where = label(rows[0].backend, rows[0].device);
+  const std::string where = label(rows[0].backend, rows[0].device, rows[0].device_index);
   std::vector<std::string> good;
   for (const Row& row : rows) {
     if (row.status == Status::pass) good.push_back(passed(row, depth_));
   }
-  if (depth_ == Depth::time) show_times(rows);
+  if (depth_ == Depth::time) show_times(where, rows);
   if (depth_ != Depth::time && !good.empty())
     print_line(fmt::format("  {:<7} {} {}", where, depth_ == Depth::list ? "runs" : "pass", fmt::join(good, ", ")));
 
@@ -135,10 +151,13 @@ void Terminal::show_rows(const std::vector<Row>& rows) {
                                                                     : "unsupported";
     print_line(fmt::format("  {:<7} {} {}: {}", where, status, row.variant, row.reason.value_or("")));
     if (row.replay) print_line(fmt::format("          replay: {}", *row.replay));
+    if (row.smallest_case && row.smallest_replay)
+      print_line(fmt::format("          smallest case that fails: {}\n            {}", *row.smallest_case,
+                             *row.smallest_replay));
   }
 }
 
-void Terminal::show_times(const std::vector<Row>& rows) {
+void Terminal::show_times(const std::string& where, const std::vector<Row>& rows) {
   std::vector<std::vector<const Row*>> groups;
   for (const Row& row : rows) {
     if (!row.median_us) continue;
@@ -150,12 +169,15 @@ void Terminal::show_times(const std::vector<Row>& rows) {
     print_line(fmt::format(fmt::runtime(kTimeColumns), "", "", "fused µs", "µs of", "baseline", "launches", "speed-up",
                            "saved µs", "by launch", "GB/s", "floor", "others, µs"));
   }
-  for (const auto& group : groups) print_line(time_line(label(group[0]->backend, group[0]->device), group));
+  const bool is_gpu = std::ranges::any_of(devices_, [&](const DeviceInfo& device) {
+    return device.backend == rows[0].backend && device.name == rows[0].device && device.kind == DeviceKind::gpu;
+  });
+  for (const auto& group : groups) print_line(time_line(where, group, is_gpu));
 }
 
 void Terminal::show_model_view(const std::vector<TokenRow>& rows) const {
   clear_progress();
-  constexpr const char* kColumns = "  {:<7} {:<6} {:<22} {:>8} {:>11} {:>9}  {}";
+  constexpr const char* kColumns = "  {:<7} {:<6} {:<26} {:>8} {:>11} {:>9}  {}";
   const TokenRow* previous = nullptr;
   for (const TokenRow& row : rows) {
     if (!previous || previous->model != row.model) {
@@ -164,8 +186,9 @@ void Terminal::show_model_view(const std::vector<TokenRow>& rows) const {
     }
     print_line(fmt::format(
         fmt::runtime(kColumns), label(row.backend, row.device), row.mode, level_in_words(row), count(row.launches),
-        figure(row.median_us), figure(row.saved_us),
-        row.projected_tokens_per_s ? fmt::format("projection: {:.2f} tokens/s", *row.projected_tokens_per_s) : ""));
+        figure(row.median_us), row.saved_us == 0 ? "none" : figure(row.saved_us),
+        (row.projected_tokens_per_s ? fmt::format("projection: {:.2f} tokens/s  ", *row.projected_tokens_per_s) : "") +
+            row.warning.value_or("")));
     previous = &row;
   }
 }

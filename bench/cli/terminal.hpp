@@ -22,8 +22,8 @@ class Terminal {
 
  private:
   void clear_progress() const;
-  std::string label(const std::string& backend, const std::string& device) const;
-  void show_times(const std::vector<Row>& rows);
+  std::string label(const std::string& backend, const std::string& device, std::optional<int64_t> index = {}) const;
+  void show_times(const std::string& where, const std::vector<Row>& rows);
 
   RunSettings::Depth depth_;
   std::vector<DeviceInfo> devices_;

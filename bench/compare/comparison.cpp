@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "bench/compare/accuracy.hpp"
 #include "bench/compare/drift.hpp"
 #include "bench/results/devices.hpp"
 #include "core/errors.hpp"
@@ -13,6 +14,8 @@ namespace fusebench {
 namespace {
 
 constexpr size_t kFewestSamples = 3;
+/// Samples that leave the ratio open by more than this factor judge nothing.
+constexpr double kWidestInterval = 4;
 
 bool has_too_few_samples(const Row& row) { return !row.samples_us.empty() && row.samples_us.size() < kFewestSamples; }
 
@@ -69,9 +72,8 @@ std::string why_ungated(const Row& before, const Row& after, const Results& base
 ComparedRow judge_time(const RowPair& pair, double drift, double threshold_percent, const std::string& ungated) {
   const Row& before = *pair.before;
   const Row& after = *pair.after;
-  if (!before.mode) {
+  if (!before.mode)
     return {pair, Change::same, {}, before.precision == after.precision ? "" : "now judged at " + after.precision};
-  }
   const std::optional<Estimate> time_before = time_of(before);
   const std::optional<Estimate> time_after = time_of(after);
   if (!time_before || !time_after) return {pair, Change::inconclusive, {}, "no time to compare"};
@@ -81,8 +83,55 @@ ComparedRow judge_time(const RowPair& pair, double drift, double threshold_perce
   }
   const Change change = change_of(ratio, ratio_of(*time_before, *time_after, 0), threshold_percent);
   if (!ungated.empty()) return {pair, change, ratio, "not gated: " + ungated};
-  return {pair, change, ratio, before.pdl == after.pdl ? "" : "PDL differs; set --pdl on or off",
-          change == Change::slower};
+  const Ratio sampled = ratio_of(*time_before, *time_after, 0);
+  return {pair,
+          change,
+          ratio,
+          before.pdl == after.pdl ? "" : "PDL differs; set --pdl on or off",
+          change == Change::slower,
+          sampled.high < kWidestInterval * sampled.low};
+}
+
+ComparedRow judge_passes(const RowPair& pair, const Drift& drift, const Results& base, const Results& next,
+                         const CompareOptions& options) {
+  ComparedRow compared =
+      judge_time(pair, drift.of(pair), options.threshold_percent, why_ungated(*pair.before, *pair.after, base, next));
+  const auto loss = lost_precision(*pair.before, *pair.after, base.context.seed == next.context.seed);
+  if (!loss) return compared;
+  compared.note = compared.is_regression ? *loss + "; and it is slower" : *loss;
+  compared.change = Change::less_precise;
+  compared.is_regression = true;
+  return compared;
+}
+
+/// A gate that could not have fired must not pass for one that found nothing.
+std::optional<std::string> why_undecided(const Comparison& comparison, const Drift& drift, const Results& base,
+                                         const Results& next) {
+  std::vector<const ComparedRow*> timed;
+  for (const ComparedRow& row : comparison.rows) {
+    const auto& [before, after] = row.rows;
+    if (before && after && before->status == Status::pass && after->status == Status::pass && after->mode &&
+        before->device == after->device && is_gpu(base.context, before->backend, before->device) &&
+        is_gpu(next.context, after->backend, after->device))
+      timed.push_back(&row);
+  }
+  if (timed.empty()) return std::nullopt;
+  if (std::ranges::none_of(timed, &ComparedRow::time_was_judged)) {
+    const std::string& note = timed.front()->note;
+    return fmt::format("No GPU time could be judged: {}.", note.empty() ? "the samples scatter too widely" : note);
+  }
+  // A host may well be several times as fast as another; that says nothing against the device's own timestamps.
+  const bool has_graphs =
+      std::ranges::any_of(timed, [](const ComparedRow* row) { return row->rows.after->mode == "graph"; });
+  for (const ComparedRow* row : timed) {
+    const std::optional<double> factor = drift.upheaval(row->rows);
+    if (!factor || (has_graphs && row->rows.after->mode != "graph")) continue;
+    return fmt::format(
+        "On {}, the floors themselves take {:.2g} times as long as they did, so the runs' times cannot be "
+        "compared; time both builds on one idle card.",
+        row->rows.after->backend, *factor);
+  }
+  return std::nullopt;
 }
 
 std::vector<std::string> remarks_on(const Comparison& comparison, const Results& base, const Results& next) {
@@ -90,7 +139,6 @@ std::vector<std::string> remarks_on(const Comparison& comparison, const Results&
   if (base.context.interrupted) remarks.emplace_back("BASE was interrupted, so it may lack rows.");
   if (next.context.interrupted) remarks.emplace_back("NEW was interrupted, so it may lack rows.");
   if (base.context.seed != next.context.seed) remarks.emplace_back("The seeds differ, so the inputs did.");
-  // A gate that could not have fired should not pass for one that found nothing.
   const double limit = 1 + comparison.options.threshold_percent / 100;
   const auto doubtful = std::ranges::count_if(comparison.rows, [&](const ComparedRow& row) {
     return row.change == Change::inconclusive && row.ratio && row.ratio->value > limit;
@@ -116,12 +164,19 @@ Comparison compare_results(const Results& base, const Results& next, const Compa
   Comparison comparison{options, {{"before", base.context}, {"after", next.context}}, {}, {}};
   for (const RowPair& pair : pairs) {
     const auto passed = [](const Row* row) { return row && row->status == Status::pass; };
-    comparison.rows.push_back(passed(pair.before) && passed(pair.after)
-                                  ? judge_time(pair, drift.of(pair), options.threshold_percent,
-                                               why_ungated(*pair.before, *pair.after, base, next))
-                                  : judge_status(pair, options));
+    comparison.rows.push_back(passed(pair.before) && passed(pair.after) ? judge_passes(pair, drift, base, next, options)
+                                                                        : judge_status(pair, options));
+  }
+  comparison.tokens = std::make_shared<const std::array<Results, 2>>(token_rows(base, next));
+  for (const RowPair& pair : pair_rows(comparison.tokens->front(), comparison.tokens->back())) {
+    if (pair.before && pair.after) {
+      comparison.rows.push_back(judge_passes(pair, drift, base, next, options));
+    } else {
+      comparison.rows.push_back({pair, pair.after ? Change::added : Change::missing});
+    }
   }
   comparison.remarks = remarks_on(comparison, base, next);
+  comparison.why_undecided = why_undecided(comparison, drift, base, next);
   return comparison;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,7 +19,7 @@ struct CompareOptions {
 };
 
 /// From the most pressing to the least.
-enum class Change { broken, lost, missing, slower, failing, faster, fixed, added, inconclusive, same };
+enum class Change { broken, lost, missing, less_precise, slower, failing, faster, fixed, added, inconclusive, same };
 
 struct ComparedRow {
   RowPair rows;
@@ -25,14 +27,17 @@ struct ComparedRow {
   std::optional<Ratio> ratio = {};
   std::string note = {};
   bool is_regression = false;
+  bool time_was_judged = false;
 };
 
-/// It points into the results that it was made from.
+/// It points into the results that it was made from, and into its own `tokens`.
 struct Comparison {
   CompareOptions options;
   std::vector<Source> sources;
   std::vector<ComparedRow> rows;
-  std::vector<std::string> remarks;  // about the runs as a whole
+  std::vector<std::string> remarks;                           // about the runs as a whole
+  std::optional<std::string> why_undecided = {};              // the runs have GPU times, and those could not be judged
+  std::shared_ptr<const std::array<Results, 2>> tokens = {};  // each run's per-token view, as rows
 
   size_t regressions() const;
 };

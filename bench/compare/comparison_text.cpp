@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kCommentBytes = 64000;
 
 std::string name_of(Change change) {
-  constexpr std::string_view kNames[] = {"now fails", "now unsupported", "missing", "slower",       "failing",
+  constexpr std::string_view kNames[] = {"now fails", "now unsupported", "missing", "less precise", "slower", "failing",
                                          "faster",    "now passes",      "new",     "inconclusive", "same"};
   return std::string(kNames[static_cast<int>(change)]);
 }
@@ -52,7 +52,7 @@ Table table_of(const Comparison& comparison, auto is_wanted) {
                {"interval", kRight},
                {"verdict"}}};
   for (const ComparedRow* compared : wanted) {
-    const auto& [pair, change, ratio, note, is_regression] = *compared;
+    const auto& [pair, change, ratio, note, is_regression, time_was_judged] = *compared;
     const Row& row = pair.any();
     table.rows.push_back({row.op, labels.at(row.case_name), row.variant,
                           devices[row.backend].size() > 1 ? row.backend + " on " + row.device : row.backend,
@@ -66,6 +66,7 @@ Table table_of(const Comparison& comparison, auto is_wanted) {
 
 std::string verdict_of(const Comparison& comparison) {
   const size_t count = comparison.regressions();
+  if (count == 0 && comparison.why_undecided) return "No verdict";
   return count == 0 ? "No regression" : fmt::format("{} regression{}", count, count == 1 ? "" : "s");
 }
 
@@ -80,6 +81,7 @@ std::string summary_of(const Comparison& comparison) {
     text += fmt::format(" The ratio is after ÷ before; the threshold is {}%.", comparison.options.threshold_percent);
   }
   for (const std::string& remark : comparison.remarks) text += "\n" + remark;
+  if (comparison.why_undecided) text += "\n" + *comparison.why_undecided;
   return text;
 }
 

@@ -19,9 +19,20 @@ class Drift {
 
   /// For a pair with both sides, as the logarithm of a ratio.
   double of(const RowPair& pair) const;
+  /// By what factor the floors beside this pair moved as a rule, if by so much that the runs are not alike.
+  std::optional<double> upheaval(const RowPair& pair) const;
 
  private:
-  std::map<std::vector<std::string>, double> usual_;  // by backend, device, mode and cache state
+  /// As logarithms of after ÷ before.
+  struct Usual {
+    double size = 0;      // in either direction, at a high quantile
+    double slowdown = 0;  // signed, at the same one
+    double median = 0;
+  };
+
+  Usual usual_for(const Row& row) const;
+
+  std::map<std::vector<std::string>, Usual> usual_;  // by backend, device, mode and cache state
 };
 
 }  // namespace fusebench

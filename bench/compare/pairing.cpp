@@ -22,7 +22,38 @@ DevicesByBackend devices_of(const Results& results) {
 
 bool stands_for_all(const Row& row) { return row.status != Status::pass && !row.mode; }
 
+Results token_rows_of(const Results& results, bool knows_pdl) {
+  Results tokens;
+  for (const TokenRow& token : results.model_view) {
+    Row& row = tokens.rows.emplace_back();
+    row.case_name = fmt::format("{}: {}", token.model, token.calls);
+    row.op = kTokenOp;
+    row.model = token.model;
+    row.variant = token.level == "host_share" ? fmt::format("host_share of {}", token.host_calls) : token.level;
+    row.backend = token.backend;
+    row.device = token.device;
+    row.status = Status::pass;
+    row.mode = token.mode;
+    row.cache = "cold";
+    if (knows_pdl) row.pdl = token.pdl;
+    row.samples_us = token.samples_us;
+    row.median_us = token.median_us;
+    row.ci_low_us = token.ci_low_us;
+    row.ci_high_us = token.ci_high_us;
+    row.warning = token.warning;
+  }
+  return tokens;
+}
+
 }  // namespace
+
+std::array<Results, 2> token_rows(const Results& base, const Results& next) {
+  const auto knows_pdl = [](const Results& results) {
+    return std::ranges::all_of(results.model_view, [](const TokenRow& token) { return token.pdl.has_value(); });
+  };
+  const bool both_know = knows_pdl(base) && knows_pdl(next);
+  return {token_rows_of(base, both_know), token_rows_of(next, both_know)};
+}
 
 std::vector<RowPair> pair_rows(const Results& base, const Results& next) {
   DevicesByBackend base_devices = devices_of(base);

@@ -12,7 +12,6 @@
 #include <utility>
 #include <vector>
 
-#include "bench/results/encoding.hpp"
 #include "bench/results/json.hpp"
 #include "cases/parameter.hpp"
 #include "cases/suites.hpp"

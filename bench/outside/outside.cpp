@@ -12,10 +12,6 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
-#ifdef FUSEBENCH_HAS_CUDA
-#include "cuda/launch.hpp"
-#endif
-
 namespace fusebench {
 namespace {
 
@@ -34,16 +30,6 @@ void add_variant(const Op& op, Variant variant, VariantsByOp& own) {
   own[&op].push_back(std::move(variant));
 }
 
-void add_planner([[maybe_unused]] const PluginKernel& kernel, [[maybe_unused]] cuda::Planners& planners) {
-#ifdef FUSEBENCH_HAS_CUDA
-  planners[kernel.kernel()] = [kernel](const Step& step, cuda::Plan& plan) {
-    plan.launches.emplace_back([launch = kernel.bind(step, plan.base)](cudaStream_t stream, bool pdl) {
-      cuda::check(static_cast<cudaError_t>(launch(stream, pdl)), "the plug-in's launch");
-    });
-  };
-#endif
-}
-
 }  // namespace
 
 void Outside::add_to(Selection& selection, BackendOptions& backends) const {
@@ -53,7 +39,7 @@ void Outside::add_to(Selection& selection, BackendOptions& backends) const {
   for (const std::string& path : plugins) {
     for (const PluginKernel& kernel : load_plugin(path)) {
       add_variant(kernel.op(), kernel.variant(), own);
-      add_planner(kernel, backends.cuda_planners);
+      kernel.add_planner(backends.cuda_planners);
     }
   }
   for (const std::string& argument : shaders) {
@@ -61,6 +47,10 @@ void Outside::add_to(Selection& selection, BackendOptions& backends) const {
     add_variant(*shader.op, std::move(shader.variant), own);
     backends.vulkan.shaders[shader.name] = std::move(shader.spirv);
     backends.vulkan.planners[shader.name] = std::move(shader.planner);
+  }
+  backends.ggml_numerics = selection.declared.value_or(Numerics());
+  for (auto& [op, variants] : own) {
+    for (Variant& variant : variants) variant.numerics = variant.numerics.with(backends.ggml_numerics);
   }
   selection.own_variants = [own](const Op& op) { return own.contains(&op) ? own.at(&op) : std::vector<Variant>(); };
 }

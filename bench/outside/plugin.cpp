@@ -11,10 +11,13 @@
 
 #include "cases/chain.hpp"
 #include "cases/problem.hpp"
-#include "core/arithmetic.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "include/fusebench/plugin.h"
+
+#ifdef FUSEBENCH_HAS_CUDA
+#include "cuda/launch.hpp"
+#endif
 
 namespace fusebench {
 namespace {
@@ -22,7 +25,11 @@ namespace {
 static_assert(FUSEBENCH_TYPE_F32 == static_cast<int>(DType::f32) &&
               FUSEBENCH_TYPE_F16 == static_cast<int>(DType::f16) && FUSEBENCH_TYPE_I32 == static_cast<int>(DType::i32));
 
+static_assert(FUSEBENCH_PRECISION_REDUCED == static_cast<int>(Precision::reduced) &&
+              FUSEBENCH_PRECISION_BF16 == static_cast<int>(Precision::bf16));
+
 constexpr const char* kWorkspace = "workspace";
+constexpr int32_t kFlags = FUSEBENCH_ATOMICS | FUSEBENCH_SOFTPLUS;
 
 /// A step in the header's terms. It owns all that the structs point to.
 class Call {
@@ -103,9 +110,11 @@ PluginKernel::PluginKernel(const fusebench_variant& description)
     throw UsageError(
         fmt::format("'{}' cannot name a variant; use letters, digits, '_', '-' and '.'", printable(description.name)));
   }
-  if (description.precision != FUSEBENCH_PRECISION_F32 && description.precision != FUSEBENCH_PRECISION_REDUCED) {
-    throw UsageError(fmt::format("the precision of '{}' must be FUSEBENCH_PRECISION_F32 or FUSEBENCH_PRECISION_REDUCED",
-                                 description.name));
+  if (static_cast<uint32_t>(description.precision & ~kFlags) > FUSEBENCH_PRECISION_BF16) {
+    throw UsageError(
+        fmt::format("the precision of '{}' must be FUSEBENCH_PRECISION_F32, _REDUCED or _BF16, and any of "
+                    "FUSEBENCH_ATOMICS and FUSEBENCH_SOFTPLUS",
+                    description.name));
   }
 }
 
@@ -122,17 +131,31 @@ Variant PluginKernel::variant() const {
     if (bytes / 4 > kMaxElements) {
       throw Refusal(fmt::format("it asks for a workspace of {}", format_bytes(static_cast<double>(bytes))));
     }
-    if (bytes > 0) step.outputs.push_back({kWorkspace, chain.scratch({ceil_div(static_cast<int64_t>(bytes), 4)})});
+    if (bytes > 0) step.outputs.push_back({kWorkspace, chain.workspace(static_cast<int64_t>(bytes))});
     chain.add(std::move(step));
   };
-  const bool is_reduced = description_->precision == FUSEBENCH_PRECISION_REDUCED;
-  return {description_->name, build, is_reduced ? Precision::reduced : Precision::f32, "cuda"};
+  const int32_t declared = description_->precision;
+  const Numerics numerics = {.precision = static_cast<Precision>(declared & ~kFlags),
+                             .softplus = declared & FUSEBENCH_SOFTPLUS ? SoftplusLoss::total : kUndeclared.softplus,
+                             .atomics = (declared & FUSEBENCH_ATOMICS) != 0};
+  return {description_->name, build, numerics, "cuda"};
 }
 
 PluginKernel::Launch PluginKernel::bind(const Step& step, std::byte* base) const {
   return [launch = description_->launch, call = std::make_shared<const Call>(step, base)](void* stream, bool pdl) {
     return launch(call->get(), stream, pdl ? 1 : 0);
   };
+}
+
+void PluginKernel::add_planner([[maybe_unused]] cuda::Planners& planners) const {
+#ifdef FUSEBENCH_HAS_CUDA
+  planners[kernel()] = [self = *this](const Step& step, cuda::Plan& plan) {
+    plan.has_outside_code = true;
+    plan.launches.emplace_back([launch = self.bind(step, plan.base)](cudaStream_t stream, bool pdl) {
+      cuda::check(static_cast<cudaError_t>(launch(stream, pdl)), "launch the plug-in's kernels");
+    });
+  };
+#endif
 }
 
 std::vector<PluginKernel> load_plugin(const std::filesystem::path& path) {

@@ -9,6 +9,7 @@
 
 #include "cases/op.hpp"
 #include "core/step.hpp"
+#include "cuda/backend.hpp"
 
 struct fusebench_variant;
 
@@ -31,6 +32,8 @@ class PluginKernel {
 
   /// `base` is the address of offset 0.
   Launch bind(const Step& step, std::byte* base) const;
+  /// Does nothing in a build without CUDA.
+  void add_planner(cuda::Planners& planners) const;
 
  private:
   const fusebench_variant* description_;

@@ -9,6 +9,7 @@
 #include <map>
 #include <utility>
 
+#include "bench/outside/shader_names.hpp"
 #include "bench/outside/shader_source.hpp"
 #include "cases/chain.hpp"
 #include "cases/problem.hpp"
@@ -27,6 +28,7 @@ struct Host {
   const Op* op;
   Variant variant;
   size_t steps;
+  std::set<std::string> operands = {};  // that any of the kernel's steps has
 };
 
 /// Each kernel's shortest chain. The smoke suite runs every variant, so it meets every kernel.
@@ -43,7 +45,10 @@ std::map<std::string, Host> hosts_by_kernel() {
         for (const Step& step : chain.steps()) {
           const Host host = {&smoke.op(), variant, chain.steps().size()};
           Host& best = hosts.emplace(step.kernel, host).first->second;
-          if (host.steps < best.steps) best = host;
+          if (host.steps < best.steps) best = {host.op, host.variant, host.steps, best.operands};
+          for (const auto* operands : {&step.inputs, &step.outputs}) {
+            for (const Operand& operand : *operands) best.operands.insert(operand.name);
+          }
         }
       } catch (const OutsideDomain&) {
         continue;  // another case suits this variant
@@ -90,9 +95,11 @@ vulkan::Planner drop_in_planner(const std::string& name, const std::string& kern
   };
 }
 
-vulkan::Planner own_grid_planner(const std::string& name, const std::string& kernel, const ShaderSource::Grid& grid) {
+vulkan::Planner own_grid_planner(const std::string& name, const std::string& kernel, const ShaderSource::Grid& grid,
+                                 const vulkan::ShaderInterface& interface, const Op* op) {
   return [=](Step step, const vulkan::Gpu& gpu) {
     step.kernel = kernel;
+    require_optional_parameters(interface, *op, step);
     const Params values = step.scalars.with({{"subgroup_size", gpu.subgroup_size}});
     const int64_t threads = grid.threads.evaluate(values);
     if (threads > gpu.max_threads || threads % gpu.subgroup_size != 0) {
@@ -107,8 +114,7 @@ vulkan::Planner own_grid_planner(const std::string& name, const std::string& ker
 void require_known_names(const ShaderSource::Grid& grid, const Op& op) {
   Names known = {"subgroup_size"};
   for (const Parameter& parameter : op.parameters()) {
-    const bool is_integer = parameter.kind != Parameter::Kind::real && parameter.kind != Parameter::Kind::choice;
-    if (is_integer) known.push_back(parameter.name);
+    if (parameter.is_whole()) known.push_back(parameter.name);
   }
   for (const SizeFormula* formula : {&grid.threads, &grid.groups}) {
     for (const std::string& name : formula->names()) {
@@ -156,12 +162,17 @@ OutsideShader load(const std::string& wanted, const std::filesystem::path& path)
       if (shader != kernel) targets.push_back(shader);
     }
   }
-  const std::string target = match_name("kernel", wanted, targets);
-  const std::string kernel = kernel_of(target, hosts);
+  // KERNEL:SHADER names a shader that this kernel shares with another.
+  const Names parts = split(wanted, ':');
+  const std::string target = match_name("kernel", parts.back(), targets);
+  const std::string kernel = kernel_of(parts.size() > 1 ? match_name("kernel", parts.front(), targets) : target, hosts);
   const Host& host = hosts.at(kernel);
 
   ShaderSource source = load_shader(path);
-  static_cast<void>(vulkan::ShaderInterface(source.spirv));  // throws for a module that the runtime cannot serve
+  const vulkan::ShaderInterface interface(source.spirv);
+  std::set<std::string> all_operands;
+  for (const auto& [name, other] : hosts) all_operands.insert(other.operands.begin(), other.operands.end());
+  require_no_misspelt_operand(interface, host.operands, all_operands);
   const bool is_shader = vulkan::bundled_shaders().contains(target);
   if (source.grid) {
     require_known_names(*source.grid, *host.op);
@@ -170,13 +181,13 @@ OutsideShader load(const std::string& wanted, const std::filesystem::path& path)
                                  kernel, fmt::join(shaders, ", ")));
   }
 
-  const std::string key = fmt::format("{} (as {})", path.string(), target);
+  const std::string key = fmt::format("{} (as {})", path.string(), wanted);
   return {.op = host.op,
           .variant = {variant_name(path), chain_with(host.variant, kernel, key, source.grid.has_value()),
-                      Precision::f32, "vulkan"},
+                      source.numerics.with(kUndeclared), "vulkan"},
           .name = key,
           .spirv = std::move(source.spirv),
-          .planner = source.grid ? own_grid_planner(key, kernel, *source.grid)
+          .planner = source.grid ? own_grid_planner(key, kernel, *source.grid, interface, host.op)
                                  : drop_in_planner(key, kernel, is_shader ? target : "")};
 }
 

@@ -14,7 +14,6 @@
 #include <map>
 #include <sstream>
 
-#include "bench/results/encoding.hpp"
 #include "cases/parameter.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
@@ -74,7 +73,7 @@ std::string compile(const fs::path& path) {
       fmt::format("it does not compile:\n{}", trimmed(run_command(command + " -o /dev/null 2>&1").second)));
 }
 
-std::optional<ShaderSource::Grid> read_pragmas(const std::string& source) {
+void read_pragmas(const std::string& source, ShaderSource& shader) {
   std::map<std::string, SizeFormula> formulas;
   std::istringstream lines(source);
   int number = 1;
@@ -84,15 +83,20 @@ std::optional<ShaderSource::Grid> read_pragmas(const std::string& source) {
     if (!(words >> directive >> owner) || directive != "#pragma" || owner != "fusebench") continue;
     std::getline(words >> key, formula);
     try {
-      if (key != "threads" && key != "groups") throw UsageError("the pragma must set `threads` or `groups`");
-      formulas.insert_or_assign(key, SizeFormula(formula));
+      if (key == "threads" || key == "groups") {
+        formulas.insert_or_assign(key, SizeFormula(formula));
+      } else if (key == "precision") {
+        shader.numerics = shader.numerics.with(Numerics::parse(formula));
+      } else {
+        throw UsageError("the pragma must set `threads` or `groups`, or `precision`");
+      }
     } catch (const UsageError& cause) {
       throw UsageError(fmt::format("line {}: {}", number, cause.what()));
     }
   }
-  if (formulas.empty()) return std::nullopt;
+  if (formulas.empty()) return;
   if (formulas.size() == 1) throw UsageError("a grid of its own needs both pragmas, `threads` and `groups`");
-  return ShaderSource::Grid{formulas.at("threads"), formulas.at("groups")};
+  shader.grid = ShaderSource::Grid{formulas.at("threads"), formulas.at("groups")};
 }
 
 vulkan::Spirv to_words(std::string_view bytes) {
@@ -139,7 +143,9 @@ int64_t SizeFormula::evaluate(const Params& values) const {
 ShaderSource load_shader(const fs::path& path) {
   const std::string bytes = read_file(path);
   if (bytes.starts_with(kSpirvMagic) || path.extension() == ".spv") return {to_words(bytes), std::nullopt};
-  return {to_words(compile(path)), read_pragmas(decoded_text(bytes))};
+  ShaderSource shader{to_words(compile(path)), std::nullopt};
+  read_pragmas(decoded_text(bytes), shader);
+  return shader;
 }
 
 }  // namespace fusebench

@@ -40,6 +40,7 @@ struct ShaderSource {
 
   vulkan::Spirv spirv;
   std::optional<Grid> grid;  // from `#pragma fusebench threads ...` and `#pragma fusebench groups ...`
+  Numerics numerics = {};    // from `#pragma fusebench precision ...`
 };
 
 /// Reads SPIR-V as it is, and gives GLSL to glslc. Throws UsageError, with the compiler's messages.

@@ -55,6 +55,18 @@ std::string condition_label(const Row& row) {
   return fmt::format("{}{}{}", row.mode.value_or(""), row.mode && row.cache ? ", " : "", row.cache.value_or(""));
 }
 
+std::string format_speedup(double speedup) { return speedup == 1 ? "none" : format_figure(speedup) + "×"; }
+
+std::string level_label(const std::string& level) { return level == "upstream" ? "upstream, as we render it" : level; }
+
+std::string precision_label(const Row& row) {
+  if (row.status != Status::pass) return "";
+  std::string text = row.precision_met.value_or(row.precision);
+  if (row.known_loss) text += ", but for " + *row.known_loss;
+  if (row.untested_share > 0) text += fmt::format(", {:.3g}% untested", 100 * *row.untested_share);
+  return text;
+}
+
 Table source_table(const std::vector<Source>& sources) {
   Table table{{{"run"}, {"commit"}, {"date"}, {"backend"}, {"device"}, {"driver"}}};
   for (const auto& [name, context] : sources) {

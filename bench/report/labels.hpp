@@ -15,6 +15,13 @@ std::map<std::string, std::string> case_labels(const std::vector<Row>& rows);
 /// "graph, warm"; empty for a row with no time.
 std::string condition_label(const Row& row);
 
+/// "2.40×", or "none" where the difference was inside the noise.
+std::string format_speedup(double speedup);
+/// A level of the per-token view, saying whose kernels it runs.
+std::string level_label(const std::string& level);
+/// The class that a passing row met, and what had to be allowed for or left untested.
+std::string precision_label(const Row& row);
+
 /// A result file, and what to call it.
 struct Source {
   std::string name;

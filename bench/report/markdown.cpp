@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/report/labels.hpp"
 #include "bench/report/report.hpp"
 
 namespace fusebench {
@@ -32,9 +33,9 @@ Table savings_table(const Overview& overview, const std::vector<CaseSavings>& ca
         cells.resize(cells.size() + 2);
         continue;
       }
-      cells.push_back(format_figure(*row->median_us * *row->speedup) + " → " + format_figure(row->median_us));
-      cells.push_back(format_figure(row->speedup) + "×");
-      const std::string baseline = row->baseline.value_or("");
+      cells.push_back(format_figure(row->rival_us) + " → " + format_figure(row->median_us));
+      cells.push_back(format_speedup(*row->rival_speedup));
+      const std::string baseline = row->rival.value_or("");
       if (std::ranges::count(baselines, baseline) == 0) baselines.push_back(baseline);
     }
     cells[2] = fmt::format("{}", fmt::join(baselines, "; "));
@@ -53,8 +54,9 @@ Table token_table(const Results& results, const Overview& overview) {
                {"saved, µs", kRight},
                {"projected tokens/s", kRight}}};
   for (const TokenRow& row : results.model_view) {
-    table.rows.push_back({row.model, label_of_target(overview, row), row.mode, row.level, count_text(row.launches),
-                          format_figure(row.median_us), format_figure(row.saved_us),
+    table.rows.push_back({row.model, label_of_target(overview, row), row.mode, level_label(row.level),
+                          count_text(row.launches), format_figure(row.median_us),
+                          row.saved_us == 0 ? "none" : format_figure(row.saved_us),
                           format_figure(row.projected_tokens_per_s)});
   }
   return table;
@@ -100,6 +102,7 @@ Table row_table(const Results& results, const Overview& overview) {
                {"backend"},
                {"timing"},
                {"status"},
+               {"precision"},
                {"µs", kRight},
                {"95% interval", kRight},
                {"launches", kRight},
@@ -108,9 +111,9 @@ Table row_table(const Results& results, const Overview& overview) {
                {"note"}}};
   for (const Row& row : results.rows) {
     table.rows.push_back({row.op, overview.labels.at(row.case_name), row.variant, label_of_target(overview, row),
-                          condition_label(row), std::string(name_of(row.status)), format_figure(row.median_us),
-                          interval_text(row.ci_low_us, row.ci_high_us), count_text(row.launches),
-                          format_figure(row.gb_per_s), format_figure(row.floor_us),
+                          condition_label(row), std::string(name_of(row.status)), precision_label(row),
+                          format_figure(row.median_us), interval_text(row.ci_low_us, row.ci_high_us),
+                          count_text(row.launches), format_figure(row.gb_per_s), format_figure(row.floor_us),
                           row.reason.value_or(row.warning.value_or(""))});
   }
   return table;
@@ -132,9 +135,10 @@ std::string markdown_report(const Merged& merged, const Overview& overview, bool
   std::string text = "## fusebench report\n\n";
   if (results.context.interrupted) text += "**A run was interrupted, so rows are missing.**\n\n";
   text += section("Failures", failure_table(results, overview));
-  text += section("What each fusion saves", savings_table(overview, overview.headline),
-                  fmt::format("Median time of one chain, baseline → fused, in {} mode with a {} cache.",
-                              markdown_escaped(overview.mode), markdown_escaped(overview.cache)));
+  text += section(
+      "What each fusion saves", savings_table(overview, overview.headline),
+      fmt::format("Median time of one chain, what a user would otherwise run → fused, in {} mode with a {} cache.",
+                  markdown_escaped(overview.mode), markdown_escaped(overview.cache)));
   text += section("A token's calls", token_table(results, overview));
   text += section("Checks", support_table(results, overview), "Rows of each status.");
   text += section("Runs", source_table(merged.sources));

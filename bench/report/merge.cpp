@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "bench/results/rivals.hpp"
+
 namespace fusebench {
 namespace {
 
@@ -90,6 +92,7 @@ Merged merge_results(const std::vector<NamedResults>& files) {
   }
   merge_records(files, &Results::rows, merged);
   merge_records(files, &Results::model_view, merged);
+  set_rivals(merged.results.rows);
   return merged;
 }
 

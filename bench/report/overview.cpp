@@ -27,7 +27,9 @@ std::vector<Target> targets_of(const Results& results) {
 }
 
 void choose_condition(const std::vector<Row>& rows, Overview& overview) {
-  const auto rank = [](const Row& row) { return std::tuple(!row.speedup, row.mode != "graph", row.cache != "warm"); };
+  const auto rank = [](const Row& row) {
+    return std::tuple(!row.rival_speedup, row.mode != "graph", row.cache != "warm");
+  };
   const Row* best = nullptr;
   for (const Row& row : rows) {
     const bool is_wanted =
@@ -43,7 +45,7 @@ void choose_condition(const std::vector<Row>& rows, Overview& overview) {
 }
 
 bool has_saving(const Row& row, const Overview& overview) {
-  return row.variant == "fused" && row.status == Status::pass && row.speedup.value_or(0) > 0 &&
+  return row.variant == "fused" && row.status == Status::pass && row.rival_speedup > 0 && row.rival_us &&
          row.mode == overview.mode && row.cache == overview.cache;
 }
 

@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
+#include "bench/report/labels.hpp"
 #include "bench/report/report.hpp"
-#include "bench/results/encoding.hpp"
+#include "bench/results/xml.hpp"
 #include "core/errors.hpp"
 
 namespace fusebench {
 namespace {
 
-constexpr int kWidth = 860;
+constexpr int kWidth = 960;
 constexpr int kMargin = 16;
-constexpr int kPlotLeft = 340;
-constexpr int kPlotRight = 680;  // leaves room for the longest bar's figures
+constexpr int kPlotLeft = 420;
+constexpr int kPlotRight = 740;  // leaves room for the longest bar's figures
 constexpr int kLine = 17;
 constexpr int kGap = 10;
 constexpr int kColours = 6;
@@ -64,15 +65,15 @@ std::string grid(const Axis& axis, int top, int bottom) {
   return svg;
 }
 
-std::string speedup_bar(const Row& row, const Axis& axis, int y, size_t colour) {
-  const double left = axis.x(std::min(1.0, *row.speedup));
-  const double right = axis.x(std::max(1.0, *row.speedup));
-  const double fused_us = row.median_us.value_or(0);
+std::string speedup_bar(const Row& row, const Axis& axis, int y, size_t colour, const std::string& remark) {
+  const double left = axis.x(std::min(1.0, *row.rival_speedup));
+  const double right = axis.x(std::max(1.0, *row.rival_speedup));
   return bar_at(left, y, std::max(right - left, 2.0), colour) +
          fmt::format(
-             "<text x=\"{:.1f}\" y=\"{}\"><tspan class=\"strong\">{}×</tspan> "
-             "<tspan dx=\"4\" class=\"faint\">{} → {} µs</tspan></text>\n",
-             right + 7, y, format_figure(row.speedup), format_figure(fused_us * *row.speedup), format_figure(fused_us));
+             "<text x=\"{:.1f}\" y=\"{}\"><tspan class=\"strong\">{}</tspan> "
+             "<tspan dx=\"4\" class=\"faint\">{} → {} µs{}</tspan></text>\n",
+             right + 7, y, format_speedup(*row.rival_speedup), format_figure(row.rival_us),
+             format_figure(row.median_us), xml_escaped(remark));
 }
 
 }  // namespace
@@ -81,7 +82,8 @@ std::string svg_chart(const Overview& overview) {
   if (overview.headline.empty()) {
     throw UsageError("--svg charts speed-ups, and these files have none; `fusebench run` measures them");
   }
-  const std::string title = fmt::format("Speed-up from fusion ({} mode, {} cache)", overview.mode, overview.cache);
+  const std::string title =
+      fmt::format("Speed-up over what a user would otherwise run ({} mode, {} cache)", overview.mode, overview.cache);
   int y = kMargin + 12;
   std::string body = text_at(kMargin, y, "strong", title);
   y += 4;
@@ -96,16 +98,19 @@ std::string svg_chart(const Overview& overview) {
   Axis axis;
   for (const CaseSavings& one : overview.headline) {
     for (const Row* row : one.fused) {
-      if (row) axis.include(*row->speedup);
+      if (row) axis.include(*row->rival_speedup);
     }
   }
   const int top = y += kGap;
   for (const CaseSavings& one : overview.headline) {
     const Row& first = **std::ranges::find_if(one.fused, [](const Row* row) { return row != nullptr; });
-    body += text_at(kMargin, y + kLine, "strong", fmt::format("{} against {}", one.op, first.baseline.value_or("")));
-    body += text_at(kMargin, y + 2 * kLine - 2, "faint", one.label);
+    body += text_at(kMargin, y + kLine, "strong", fmt::format("{}, {}", one.op, one.label));
+    body += text_at(kMargin, y + 2 * kLine - 2, "faint", "against " + first.rival.value_or(""));
     for (size_t i = 0; i < one.fused.size(); ++i) {
-      if (one.fused[i]) body += speedup_bar(*one.fused[i], axis, y + kLine * static_cast<int>(i + 1), i);
+      const Row* row = one.fused[i];
+      if (!row) continue;
+      const std::string remark = row->rival == first.rival ? "" : ", against " + row->rival.value_or("");
+      body += speedup_bar(*row, axis, y + kLine * static_cast<int>(i + 1), i, remark);
     }
     y += kLine * std::max(2, static_cast<int>(one.fused.size())) + kGap;
   }

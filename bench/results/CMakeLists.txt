@@ -1,3 +1,3 @@
 fusebench_library(fusebench_results
-  csv.cpp encoding.cpp json.cpp junit.cpp result_reader.cpp result_writer.cpp statistics.cpp)
+  csv.cpp json.cpp junit.cpp result_reader.cpp result_writer.cpp rivals.cpp statistics.cpp xml.cpp)
 target_link_libraries(fusebench_results PUBLIC fusebench_core nlohmann_json::nlohmann_json)

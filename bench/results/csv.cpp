@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "bench/results/encoding.hpp"
 #include "bench/results/fields.hpp"
 #include "core/text.hpp"
 

@@ -6,7 +6,8 @@
 #include "bench/results/results.hpp"
 
 // Each field's name in files, and its place in them. `visit(name, member)` is called for every field, so the JSON
-// writer, the JSON reader and the CSV agree. A new field goes here and in docs/results.schema.json.
+// writer, the JSON reader and the CSV agree. A new field goes last, since
+// scripts may count the CSV's columns, and in docs/results.schema.json.
 
 namespace fusebench {
 
@@ -47,6 +48,21 @@ void visit_fields(MaybeConst<Row> auto& row, auto&& visit) {
   visit("speedup", row.speedup);
   visit("saved_us", row.saved_us);
   visit("launch_saved_us", row.launch_saved_us);
+  visit("device_index", row.device_index);
+  visit("precision_met", row.precision_met);
+  visit("known_loss", row.known_loss);
+  visit("untested_share", row.untested_share);
+  visit("smallest_case", row.smallest_case);
+  visit("smallest_replay", row.smallest_replay);
+  visit("floor_kind", row.floor_kind);
+  visit("sm_clock_mhz", row.sm_clock_mhz);
+  visit("memory_clock_mhz", row.memory_clock_mhz);
+  visit("throttling", row.throttling);
+  visit("other_processes", row.other_processes);
+  visit("as_upstream", row.as_upstream);
+  visit("rival", row.rival);
+  visit("rival_us", row.rival_us);
+  visit("rival_speedup", row.rival_speedup);
 }
 
 void visit_fields(MaybeConst<TokenRow> auto& row, auto&& visit) {
@@ -64,6 +80,8 @@ void visit_fields(MaybeConst<TokenRow> auto& row, auto&& visit) {
   visit("ci_high_us", row.ci_high_us);
   visit("saved_us", row.saved_us);
   visit("projected_tokens_per_s", row.projected_tokens_per_s);
+  visit("pdl", row.pdl);
+  visit("warning", row.warning);
 }
 
 void visit_fields(MaybeConst<DeviceInfo> auto& device, auto&& visit) {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "bench/results/encoding.hpp"
 #include "core/errors.hpp"
+#include "core/text.hpp"
 
 namespace fusebench {
 namespace {
@@ -46,7 +46,7 @@ std::string standard_json(std::string_view text) {
 
 Json parse_json(std::string_view text) {
   try {
-    return Json::parse(standard_json(valid_utf8(text)));
+    return Json::parse(standard_json(text));
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     const size_t after_code = message.find("] ") + 2;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "bench/results/encoding.hpp"
+#include "bench/results/xml.hpp"
 
 namespace fusebench {
 namespace {
@@ -16,11 +16,11 @@ std::string counts_of(const std::vector<Row>& rows) {
                      count(Status::crashed), count(Status::unsupported));
 }
 
-std::string test_case(const Row& row) {
+std::string test_case(const Row& row, const std::string& owner) {
   std::string name = fmt::format("{} {}", row.case_name, row.variant);
   if (row.mode) name += " " + *row.mode;
   if (row.cache) name += " " + *row.cache;
-  const std::string opening = fmt::format(R"(    <testcase classname="{}.{}" name="{}")", xml_escaped(row.backend),
+  const std::string opening = fmt::format(R"(    <testcase classname="{}.{}" name="{}")", xml_escaped(owner),
                                           xml_escaped(row.op), xml_escaped(name));
   if (row.status == Status::pass) return opening + "/>\n";
 
@@ -34,14 +34,18 @@ std::string test_case(const Row& row) {
 }  // namespace
 
 std::string to_junit(const Results& results) {
+  const auto owner_of = [&](const Row& row) {
+    const bool has_siblings = std::ranges::count(results.context.devices, row.backend, &DeviceInfo::backend) > 1;
+    return has_siblings && row.device_index ? fmt::format("{}:{}", row.backend, *row.device_index) : row.backend;
+  };
   std::map<std::string, std::vector<Row>> suites;
-  for (const Row& row : results.rows) suites[fmt::format("{} ({})", row.backend, row.device)].push_back(row);
+  for (const Row& row : results.rows) suites[fmt::format("{} ({})", owner_of(row), row.device)].push_back(row);
 
   std::string xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
   xml += fmt::format("<testsuites name=\"fusebench\" {}>\n", counts_of(results.rows));
   for (const auto& [name, rows] : suites) {
     xml += fmt::format("  <testsuite name=\"{}\" {}>\n", xml_escaped(name), counts_of(rows));
-    for (const Row& row : rows) xml += test_case(row);
+    for (const Row& row : rows) xml += test_case(row, owner_of(row));
     xml += "  </testsuite>\n";
   }
   return xml + "</testsuites>\n";

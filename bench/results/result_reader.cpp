@@ -4,16 +4,19 @@
 #include <span>
 #include <utility>
 
-#include "bench/results/encoding.hpp"
 #include "bench/results/fields.hpp"
 #include "bench/results/json.hpp"
 #include "bench/results/result_file.hpp"
+#include "core/arithmetic.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
 namespace {
+
+constexpr int64_t kMostFileBytes = kGiB;
+constexpr size_t kGlanceBytes = 4 * kMiB;
 
 /// A JSON value and where it stands in the file, such as `results[3].status`.
 struct Node {
@@ -161,13 +164,24 @@ Results results_of(const Node& file) {
   return results;
 }
 
+/// Parsing a large file takes long, so its start must show one of our keys, in whatever order a tool has put them.
+void require_plausible(std::string_view bytes) {
+  const std::string start = decoded_text(bytes.substr(0, kGlanceBytes));
+  if (start.starts_with("case,")) throw UsageError("it is the CSV; give the JSON file of that run");
+  const auto shows = [&](const char* key) { return start.find(key) != std::string::npos; };
+  if (bytes.size() <= kGlanceBytes || shows("\"samples_us\"") || shows("\"max_error_ratio\"") ||
+      shows("/manual_time\""))
+    return;
+  throw UsageError("it is no result file; give one written by `fusebench run --json` or `check --json`");
+}
+
 }  // namespace
 
 Results parse_results(std::string_view text, std::string_view origin) {
   try {
+    require_plausible(text);
     const std::string decoded = decoded_text(text);
     if (trimmed(decoded).empty()) throw UsageError("it is empty");
-    if (decoded.starts_with("case,")) throw UsageError("it is the CSV; give the JSON file of that run");
     const Json json = parse_json(decoded);
     return results_of({json, ""});
   } catch (const UsageError& error) {
@@ -175,6 +189,8 @@ Results parse_results(std::string_view text, std::string_view origin) {
   }
 }
 
-Results read_results(const std::filesystem::path& path) { return parse_results(read_file(path), path.string()); }
+Results read_results(const std::filesystem::path& path) {
+  return parse_results(FileBytes(path, kMostFileBytes).view(), path.string());
+}
 
 }  // namespace fusebench

@@ -26,14 +26,20 @@ struct Row {
   std::string variant;
   std::string backend;
   std::string device;
+  std::optional<int64_t> device_index;
 
   Status status = Status::unsupported;
   std::optional<std::string> reason;
-  bool outside_domain = false;  // unsupported because the chain does not equal the op on these inputs
-  std::string precision = "f32";
+  bool outside_domain = false;    // unsupported because the chain does not equal the op on these inputs
+  std::string precision = "f32";  // the loosest class that it was allowed
+  std::optional<std::string> precision_met;
+  std::optional<std::string> known_loss;  // what had to be allowed for beside that class
+  std::optional<double> untested_share;
   std::optional<double> max_error_ratio;  // empty where it is infinite
   std::optional<double> nmse;
-  std::optional<std::string> replay;  // the command that repeats a failure
+  std::optional<std::string> replay;         // the command that repeats a failure
+  std::optional<std::string> smallest_case;  // that fails too
+  std::optional<std::string> smallest_replay;
 
   std::optional<std::string> mode;
   std::optional<std::string> cache;
@@ -49,13 +55,23 @@ struct Row {
   std::optional<double> gb_per_s;
   std::optional<double> tokens_per_s;
   std::optional<double> floor_us;
+  std::optional<std::string> floor_kind;  // absent where the floor is only the backend's own copy
   std::optional<double> empty_launch_us;
   std::optional<std::string> warning;  // why this time should be doubted
+  std::optional<int64_t> sm_clock_mhz;
+  std::optional<int64_t> memory_clock_mhz;
+  std::optional<std::string> throttling;
+  std::optional<int64_t> other_processes;
 
   std::optional<std::string> baseline;
   std::optional<double> speedup;
   std::optional<double> saved_us;
   std::optional<double> launch_saved_us;
+
+  std::optional<bool> as_upstream;   // this variant is our rendering of what llama.cpp runs
+  std::optional<std::string> rival;  // what a user would otherwise run
+  std::optional<double> rival_us;
+  std::optional<double> rival_speedup;
 
   bool operator==(const Row&) const = default;
 };
@@ -76,6 +92,8 @@ struct TokenRow {
   double ci_high_us = 0;
   double saved_us = 0;                           // against `unfused`; for the host_ levels, against `host_all`
   std::optional<double> projected_tokens_per_s;  // had the user's present speed been that same level's
+  std::optional<bool> pdl = {};
+  std::optional<std::string> warning = {};
 
   bool operator==(const TokenRow&) const = default;
 };

@@ -26,4 +26,11 @@ Estimate estimate_median(std::vector<double> samples) {
   return {(samples[(count - 1) / 2] + samples[count / 2]) / 2, samples[dropped], samples[count - 1 - dropped]};
 }
 
+double beyond_noise(const Estimate& before, const Estimate& after, bool is_eager) {
+  const double margin = is_eager ? 1.1 : 1.01;
+  const bool overlaps = before.low <= after.high && after.low <= before.high;
+  const bool is_close = before.median < margin * after.median && after.median < margin * before.median;
+  return overlaps || is_close ? after.median : before.median;
+}
+
 }  // namespace fusebench

@@ -14,4 +14,8 @@ struct Estimate {
 /// distribution. Below six samples no pair does, and the interval is their whole range.
 Estimate estimate_median(std::vector<double> samples);
 
+/// `before`, unless the difference lies inside the noise: then `after`'s own median, so that nothing is saved.
+/// Samples by the host's clock drift together, so they need a wider margin than their intervals show.
+double beyond_noise(const Estimate& before, const Estimate& after, bool is_eager);
+
 }  // namespace fusebench

@@ -30,7 +30,8 @@ const std::vector<Provider>& providers() {
        [](const DeviceInfo& device, Options options) { return cuda::open(device, options.cuda_planners); }},
       {"vulkan", true, vulkan::devices,
        [](const DeviceInfo& device, Options options) { return vulkan::open(device, options.vulkan); }},
-      {"ggml", false, ggml::devices, [](const DeviceInfo& device, Options) { return ggml::open(device); }},
+      {"ggml", false, ggml::devices,
+       [](const DeviceInfo& device, Options options) { return ggml::open(device, options.ggml_numerics); }},
   };
   return all;
 }

@@ -14,6 +14,7 @@ struct BackendOptions {
   cpu::Kernels cpu_kernels;
   cuda::Planners cuda_planners;
   vulkan::Options vulkan;
+  Numerics ggml_numerics;  // allowed on top of what upstream's kernels are known to lose
 };
 
 struct BackendStatus {

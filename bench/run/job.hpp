@@ -14,7 +14,11 @@ namespace fusebench {
 struct Job {
   Case source;
   std::vector<Variant> variants;
-  std::string selected_by = {};  // the flags that select it again
+  std::string origin = {};  // the flags that name its suite or its file
+  Params overrides = {};    // from --set
+
+  /// The flags that select it again, with these parameters changed.
+  std::string selected_by(const Params& changes = {}) const;
 };
 
 struct RunSettings {
@@ -24,6 +28,8 @@ struct RunSettings {
   uint64_t seed = 0;
   int repeats = 1;
   double timeout_seconds = 120;
+  bool shrinks = true;                   // whether a failure is followed by a search for the smallest case that has it
+  std::vector<DeviceInfo> devices = {};  // all of the run's
   std::string dump_directory;
   std::string replay_command;  // up to the flags that choose a job, a device and a variant
   TimingSettings timing;

@@ -21,9 +21,9 @@ const std::string kHostVariant = "host_fallback";
 struct Layers {
   const DeeperFusion& fusion;
   int64_t calls;
-  Checker checker;
+  AnswerKey key;
   std::map<std::string, Chain> chains = {};  // of the variants that this device runs
-  Precision precision = Precision::f32;
+  Allowance allowance = {};
   int64_t set_bytes = 0;
   std::unique_ptr<BufferSets> sets = {};
 };
@@ -32,6 +32,12 @@ struct Level {
   std::string name;
   int depth;  // of fusion: 0, 1 or 2
   double host_share = 0;
+};
+
+/// Where a line of the view takes its samples from, and the line that its saving counts from.
+struct Line {
+  size_t series;
+  size_t baseline;
 };
 
 /// Null where the model or the device has no such chain.
@@ -45,7 +51,12 @@ class TokenTimer {
  public:
   TokenTimer(Session& session, const Model& model, const DeviceInfo& device, const ModelViewSettings& view,
              const Watchdog& watchdog)
-      : settings_(session.settings()), link_(session.link(device)), model_(model), view_(view), watchdog_(watchdog) {
+      : settings_(session.settings()),
+        rig_(session.rig(device)),
+        link_(rig_.link),
+        model_(model),
+        view_(view),
+        watchdog_(watchdog) {
     int64_t bytes = 0;
     for (const OpUse& use : model.uses) {
       if (use.calls_per_token > 0) bytes += BufferSets::bytes_needed(add_layers(use).set_bytes, use.calls_per_token);
@@ -57,13 +68,12 @@ class TokenTimer {
     memory_ = link_.backend().allocate(bytes, Place::device);
     int64_t start = 0;
     for (Layers& layers : layers_) {
-      layers.sets =
-          std::make_unique<BufferSets>(link_, layers.checker, *memory_, start, layers.set_bytes, layers.calls);
+      layers.sets = std::make_unique<BufferSets>(link_, layers.key, *memory_, start, layers.set_bytes, layers.calls);
       start += BufferSets::bytes_needed(layers.set_bytes, layers.calls);
     }
   }
 
-  Results run(Waker& waker) {
+  Results run() {
     std::vector<Level> levels = {{"unfused", 0}, {"upstream", 1}, {"deeper", 2}};
     std::erase_if(levels, [&](const Level& level) {
       return std::ranges::any_of(layers_, [&](const Layers& layers) { return !chain_at(layers, level.depth); });
@@ -77,9 +87,8 @@ class TokenTimer {
     }
     if (!results_.rows.empty())
       return {.context = {}, .rows = results_.rows, .model_view = {}, .benchmarks = {}};  // a wrong token gets no time
-    waker.wake();
-    take_samples(series_, settings_.timing, results_);
-    for (size_t index = 0; index < series_.size(); ++index) set_figures(index);
+    take_samples(series_, rig_, settings_.timing, results_);
+    for (size_t index = 0; index < lines_.size(); ++index) set_figures(index);
     return results_;
   }
 
@@ -95,15 +104,16 @@ class TokenTimer {
         params.set(parameter.name, view_.overrides.at(parameter.name));
     }
     Layers& layers = layers_.emplace_back(
-        Layers{fusion, use.calls_per_token, Checker(Problem(Case(op, model_.name, params), settings_.seed))});
-    layers.set_bytes = layers.checker.problem().layout().arena.size();
+        Layers{fusion, use.calls_per_token, AnswerKey(Problem(Case(op, model_.name, params), settings_.seed))});
+    layers.set_bytes = layers.key.problem().layout().arena.size();
     watchdog_.running("");
     for (const Variant& variant : op.variants()) {
       try {
-        const Chain chain(layers.checker.problem(), variant);
+        const Chain chain(layers.key.problem(), variant);
         link_.require_support(chain.steps());
         layers.chains.emplace(variant.name, chain);
-        layers.precision = std::max(layers.precision, precision_of(variant, chain, link_.backend()));
+        const Allowance own = allowance_for(variant, chain, link_.backend());
+        layers.allowance = {layers.allowance.numerics.with(own.numerics), own.any_ties};
         layers.set_bytes = std::max(layers.set_bytes, chain.memory_bytes());
       } catch (const Refusal&) {
         continue;  // the case's own rows give the reason
@@ -133,10 +143,23 @@ class TokenTimer {
     return steps;
   }
 
-  /// Savings count from the group's first level.
+  bool has_same_chains(const Level& a, const Level& b) const {
+    return a.host_share == b.host_share && std::ranges::all_of(layers_, [&](const Layers& layers) {
+             return chain_at(layers, a.depth) == chain_at(layers, b.depth);
+           });
+  }
+
+  /// Savings count from the group's first level. A level that is the one before it over again shares its samples.
   void add_group(const std::vector<Level>& levels, Mode mode) {
-    baselines_.insert(baselines_.end(), levels.size(), series_.size());
-    for (const Level& level : levels) add(level, mode);
+    const size_t baseline = lines_.size();
+    for (size_t index = 0; index < levels.size(); ++index) {
+      if (index > 0 && has_same_chains(levels[index - 1], levels[index])) {
+        results_.model_view.emplace_back(TokenRow(results_.model_view.back())).level = levels[index].name;
+      } else {
+        add(levels[index], mode);
+      }
+      lines_.push_back({series_.size() - 1, baseline});
+    }
   }
 
   void add(const Level& level, Mode mode) {
@@ -149,22 +172,23 @@ class TokenTimer {
     row.device = link_.device().name;
     row.mode = name_of(mode);
     row.level = level.name;
+    row.pdl = pdl_;
     row.launches = recording->launches();
     for (const Layers& layers : layers_) {
-      const Case& source = layers.checker.problem().source();
+      const Case& source = layers.key.problem().source();
       const std::string context = source.params().has("n_kv") ? " at n_kv=" + source.params().text("n_kv") : "";
       row.calls += fmt::format("{}{} × {}{}", row.calls.empty() ? "" : ", ", layers.calls, source.op().name(), context);
       row.host_calls += host_calls(level, layers.calls);
     }
     verify(*recording, row);
-    const auto sample = [this, recording] {
+    const auto tokens = static_cast<int64_t>(std::ceil(kMinSampleSeconds / std::max(recording->replay(), 1e-6)));
+    const auto replay = [this, recording, tokens] {
       watchdog_.running("");
       double seconds = 0;
-      int tokens = 0;
-      for (; seconds < kMinSampleSeconds; ++tokens) seconds += recording->replay();
-      return seconds / tokens;
+      for (int64_t token = 0; token < tokens; ++token) seconds += recording->replay();
+      return seconds;
     };
-    series_.push_back({fmt::format("token/{}/{}/{}/{}", row.model, row.backend, row.level, row.mode), sample});
+    series_.push_back({fmt::format("token/{}/{}/{}/{}", row.model, rig_.label, row.level, row.mode), replay, tokens});
   }
 
   void verify(Recording& recording, const TokenRow& token) {
@@ -174,10 +198,10 @@ class TokenTimer {
     for (Layers& layers : layers_) layers.sets->reset(ends(layers));
     recording.replay();
     for (Layers& layers : layers_) {
-      const Verdict verdict = layers.sets->judge(ends(layers), layers.precision);
+      const Verdict verdict = layers.sets->judge(ends(layers), layers.allowance);
       if (!verdict.failure) continue;
-      Row& row = results_.rows.emplace_back(
-          blank_row(layers.checker.problem().source(), "token:" + token.level, link_.device()));
+      Row& row =
+          results_.rows.emplace_back(blank_row(layers.key.problem().source(), "token:" + token.level, link_.device()));
       row.mode = token.mode;
       set_verdict(row, verdict);
     }
@@ -186,11 +210,15 @@ class TokenTimer {
   /// A baseline comes before the levels that are set against it.
   void set_figures(size_t index) {
     TokenRow& row = results_.model_view[index];
-    const Estimate time = estimate_median(row.samples_us = series_[index].samples_us);
+    const Series& series = series_[lines_[index].series];
+    const Estimate time = estimate_median(row.samples_us = series.samples_us);
+    row.warning = series.conditions.warning();
     row.median_us = time.median;
     row.ci_low_us = time.low;
     row.ci_high_us = time.high;
-    row.saved_us = results_.model_view[baselines_[index]].median_us - row.median_us;
+    row.saved_us = beyond_noise(estimate_median(results_.model_view[lines_[index].baseline].samples_us), time,
+                                row.mode == "eager") -
+                   time.median;
     if (!view_.tokens_per_second) return;
     const double token_us = 1e6 / *view_.tokens_per_second - row.saved_us;
     if (token_us >= row.median_us)
@@ -198,6 +226,7 @@ class TokenTimer {
   }
 
   const RunSettings& settings_;
+  TimingRig& rig_;
   DeviceLink& link_;
   const Model& model_;
   const ModelViewSettings& view_;
@@ -206,8 +235,8 @@ class TokenTimer {
   std::list<Layers> layers_;
   std::vector<Step> prelude_;
   bool pdl_ = false;
-  std::vector<Series> series_;  // in step with baselines_ and results_.model_view
-  std::vector<size_t> baselines_;
+  std::vector<Series> series_;
+  std::vector<Line> lines_;  // in step with results_.model_view
   Results results_;
 };
 
@@ -228,7 +257,7 @@ Task model_view_task(Session& session, const Model& model, const DeviceInfo& dev
   };
   const auto run = [&, trouble](const Watchdog& watchdog, const Crashes&) {
     try {
-      return TokenTimer(session, model, device, view, watchdog).run(session.waker(device));
+      return TokenTimer(session, model, device, view, watchdog).run();
     } catch (const Refusal& refusal) {
       return trouble(Status::unsupported, refusal.what());
     }

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "bench/check/shrink.hpp"
 #include "bench/timing/figures.hpp"
 #include "cases/file_case.hpp"
 #include "core/files.hpp"
@@ -14,6 +15,14 @@
 
 namespace fusebench {
 namespace {
+
+/// Not a variant: the row that stands for a tensor file's own answers.
+const std::string kGivenAnswers = "expected";
+/// A kernel that is plainly wrong fails hundreds of cases, and the first few searches say all there is to say.
+constexpr int kMostSearches = 3;
+
+/// A crash during the search must cost the search alone, so it is blamed on this name.
+std::string search_of(const Variant& variant) { return variant.name + ", at smaller sizes"; }
 
 bool applies(const Variant& variant, const DeviceInfo& device) {
   return variant.backend.empty() || variant.backend == device.backend;
@@ -45,17 +54,11 @@ Row blank_row(const Case& source, const std::string& variant, const DeviceInfo& 
   row.variant = variant;
   row.backend = device.backend;
   row.device = device.name;
+  row.device_index = device.index;
   return row;
 }
 
-Precision precision_of(const Variant& variant, const Chain& chain, const Backend& backend) {
-  Precision precision = variant.precision;
-  for (const Step& step : chain.steps()) precision = std::max(precision, backend.precision(step));
-  return precision;
-}
-
-void require_memory(const Problem& problem, const std::vector<View>& scratch, int64_t device_bytes,
-                    const DeviceInfo& device) {
+void require_memory(const Problem& problem, const DeviceInfo& device, const Chain* chain) {
   const auto require = [](int64_t needed, int64_t offered, const char* where) {
     if (needed > offered)
       throw Refusal(
@@ -63,8 +66,9 @@ void require_memory(const Problem& problem, const std::vector<View>& scratch, in
   };
   // Taken once, since this process keeps the pages that it frees.
   static const int64_t host_bytes = available_host_bytes();
-  require(host_bytes_needed(problem, scratch), host_bytes, "host");
-  if (device.kind != DeviceKind::cpu) require(device_bytes, device.memory_bytes, "device");
+  require(host_bytes_needed(problem, chain), host_bytes, "host");
+  if (device.kind != DeviceKind::cpu)
+    require((chain ? chain->arena() : problem.layout().arena).size(), device.memory_bytes, "device");
 }
 
 DeviceLink& Session::link(const DeviceInfo& device) {
@@ -77,9 +81,12 @@ DeviceLink& Session::link(const DeviceInfo& device) {
   return *link;
 }
 
-Waker& Session::waker(const DeviceInfo& device) {
-  const DeviceLink& opened = link(device);
-  return wakers_.try_emplace(&opened, opened.backend()).first->second;
+TimingRig& Session::rig(const DeviceInfo& device) {
+  DeviceLink& opened = link(device);
+  if (const auto found = rigs_.find(&opened); found != rigs_.end()) return found->second;
+  const bool has_siblings = std::ranges::count(settings_.devices, device.backend, &DeviceInfo::backend) > 1;
+  const std::string label = has_siblings ? fmt::format("{}:{}", device.backend, device.index) : device.backend;
+  return rigs_.emplace(&opened, TimingRig{opened, label}).first->second;
 }
 
 Task Session::task(const Job& job, const DeviceInfo& device) {
@@ -89,7 +96,7 @@ Task Session::task(const Job& job, const DeviceInfo& device) {
       if (applies(variant, device))
         add_untimed(crashed(blank_row(job.source, variant.name, device), reason), device, results);
     }
-    explain_failures(job, device, results);
+    explain_failures(job, results);
     return results;
   };
   return {[this, &job, &device](const Watchdog& watchdog, const Crashes& crashes) {
@@ -114,12 +121,14 @@ Results Session::run(const Job& job, const DeviceInfo& device, const Watchdog& w
       contenders.push_back(std::move(*contender));
       continue;
     }
+    if (row.status == Status::fail && !crashes.contains(search_of(variant)))
+      add_smallest_case(row, job, variant, opened, watchdog);
     add_untimed(row, device, results);
   }
   try {
     if (!contenders.empty())
       time_case(
-          opened, waker(device), *checker_, contenders, settings_.timing,
+          rig(device), checker_->key(), contenders, settings_.timing,
           [&](const std::string& variant) { watchdog.running(variant); }, results);
   } catch (const Refusal& refusal) {
     for (Contender& contender : contenders) {
@@ -129,42 +138,87 @@ Results Session::run(const Job& job, const DeviceInfo& device, const Watchdog& w
   }
   for (Row& row : results.rows) warn_if_doubtful(row, device);
   watchdog.resting();
-  explain_failures(job, device, results);
+  judge_given_answers(job, device, results);
+  explain_failures(job, results);
   return results;
 }
 
 std::optional<Contender> Session::examine(Row& row, const Variant& variant, DeviceLink& link,
                                           const Watchdog& watchdog) {
   const Problem& problem = checker_->problem();
-  const auto announce = [&] { watchdog.running(variant.name); };
   try {
     watchdog.resting();
-    require_memory(problem, {}, problem.layout().arena.size(), link.device());
+    require_memory(problem, link.device());
     Chain chain(problem, variant);
-    require_memory(problem, chain.scratch_views(), chain.memory_bytes(), link.device());
-    announce();
+    require_memory(problem, link.device(), &chain);
+    watchdog.running(variant.name);
     link.require_support(chain.steps());
-    const Precision precision = precision_of(variant, chain, link.backend());
-    row.precision = precision == Precision::f32 ? "f32" : "reduced";
+    const Allowance allowance = allowance_for(variant, chain, link.backend());
+    row.precision = name_of(allowance.numerics.precision);
     row.status = Status::pass;
     if (settings_.depth == RunSettings::Depth::list) return std::nullopt;
 
     watchdog.resting();
-    checker_->expectations();
-    announce();
-    Verdict verdict = checker_->check(link, chain,
-                                      {.precision = precision,
-                                       .repeats = std::max(settings_.repeats, problem.source().min_repeats),
-                                       .pdl = settings_.timing.pdl.value_or(true),
-                                       .before_each_run = announce});
-    if (const Verdict given = checker_->judge_given_answers(); given.failure) verdict.merge(given);
+    checker_->key().expectations();
+    watchdog.running(variant.name);
+    const Verdict verdict =
+        checker_->check(link, variant, chain, check_options(problem.source(), watchdog, variant.name));
     set_verdict(row, verdict);
     row.launches = verdict.launches;
-    if (!verdict.failure) return Contender{row, std::move(chain), precision};
+    if (!verdict.failure) return Contender{row, std::move(chain), allowance};
   } catch (const Refusal& refusal) {
     set_refusal(row, refusal);
   }
   return std::nullopt;
+}
+
+CheckOptions Session::check_options(const Case& source, const Watchdog& watchdog, const std::string& suspect) const {
+  return {.repeats = std::max(settings_.repeats, source.min_repeats),
+          .pdl = settings_.timing.pdl.value_or(true),
+          .before_each_run = [&watchdog,
+                              suspect](const std::string& circumstance) { watchdog.running(suspect, circumstance); },
+          .before_judging = [&watchdog] { watchdog.resting(); }};
+}
+
+void Session::add_smallest_case(Row& row, const Job& job, const Variant& variant, DeviceLink& link,
+                                const Watchdog& watchdog) {
+  if (!settings_.shrinks || job.source.given ||
+      ++searches_[row.op + "/" + row.backend + "/" + row.variant] > kMostSearches)
+    return;
+  const Params smaller = shrink(job.source, [&](const Case& candidate) {
+    try {
+      watchdog.running(search_of(variant));
+      Checker checker(Problem(candidate, settings_.seed));
+      const Chain chain(checker.problem(), variant);
+      link.require_support(chain.steps());
+      return checker.check(link, variant, chain, check_options(candidate, watchdog, search_of(variant)))
+          .failure.has_value();
+    } catch (const Refusal&) {
+      return false;
+    }
+  });
+  if (smaller == Params()) return;
+  row.smallest_case = job.source.with(smaller).name();
+  row.smallest_replay = replay_command(job, row, smaller);
+}
+
+void Session::judge_given_answers(const Job& job, const DeviceInfo& device, Results& results) {
+  const auto is_first = [&](const DeviceInfo& first) {
+    return first.backend == device.backend && first.index == device.index;
+  };
+  if (settings_.depth == RunSettings::Depth::list || (!settings_.devices.empty() && !is_first(settings_.devices[0])))
+    return;
+  const Verdict verdict = checker_->key().judge_given_answers();
+  if (!verdict.failure) return;
+  Row& row = results.rows.emplace_back(blank_row(job.source, kGivenAnswers, device));
+  row.precision = name_of(job.source.given->numerics.precision);
+  set_verdict(row, verdict);
+}
+
+std::string Session::replay_command(const Job& job, const Row& row, const Params& changes) const {
+  return fmt::format("{} {} --backend {} --device {}{}", settings_.replay_command, job.selected_by(changes),
+                     row.backend, row.device_index.value_or(0),
+                     row.variant == kGivenAnswers ? "" : " --variant " + shell_quoted(row.variant));
 }
 
 void Session::add_untimed(const Row& row, const DeviceInfo& device, Results& results) const {
@@ -178,7 +232,7 @@ void Session::add_untimed(const Row& row, const DeviceInfo& device, Results& res
   }
 }
 
-void Session::explain_failures(const Job& job, const DeviceInfo& device, Results& results) const {
+void Session::explain_failures(const Job& job, Results& results) const {
   std::string dumped;
   // The parent has no checker, and must not start the threads that would make one.
   if (!settings_.dump_directory.empty() && checker_ && std::ranges::any_of(results.rows, went_wrong)) {
@@ -187,8 +241,7 @@ void Session::explain_failures(const Job& job, const DeviceInfo& device, Results
   for (Row& row : results.rows) {
     if (!went_wrong(row)) continue;
     row.reason = row.reason.value_or("") + dumped;
-    row.replay = fmt::format("{} {} --backend {} --device {} --variant {}", settings_.replay_command, job.selected_by,
-                             device.backend, device.index, shell_quoted(row.variant));
+    row.replay = replay_command(job, row);
   }
 }
 

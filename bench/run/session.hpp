@@ -17,7 +17,7 @@ class Session {
 
   const RunSettings& settings() const { return settings_; }
   DeviceLink& link(const DeviceInfo& device);
-  Waker& waker(const DeviceInfo& device);
+  TimingRig& rig(const DeviceInfo& device);
 
   /// One job on one device. In a listing, `pass` means supported.
   Task task(const Job& job, const DeviceInfo& device);
@@ -26,13 +26,20 @@ class Session {
   Results run(const Job& job, const DeviceInfo& device, const Watchdog& watchdog, const Crashes& crashes);
   /// Fills in the row; returns its chain if it passed.
   std::optional<Contender> examine(Row& row, const Variant& variant, DeviceLink& link, const Watchdog& watchdog);
+  /// Adds the smallest case that fails too to a failed row.
+  void add_smallest_case(Row& row, const Job& job, const Variant& variant, DeviceLink& link, const Watchdog& watchdog);
+  /// A row of its own for a tensor file whose answers the reference disputes.
+  void judge_given_answers(const Job& job, const DeviceInfo& device, Results& results);
+  CheckOptions check_options(const Case& source, const Watchdog& watchdog, const std::string& suspect) const;
+  std::string replay_command(const Job& job, const Row& row, const Params& changes = {}) const;
   /// One copy of an untimed row for each mode and cache state, if the run is timed.
   void add_untimed(const Row& row, const DeviceInfo& device, Results& results) const;
-  void explain_failures(const Job& job, const DeviceInfo& device, Results& results) const;
+  void explain_failures(const Job& job, Results& results) const;
 
   const RunSettings& settings_;
   std::map<std::pair<std::string, int>, std::unique_ptr<DeviceLink>> links_;
-  std::map<const DeviceLink*, Waker> wakers_;
+  std::map<const DeviceLink*, TimingRig> rigs_;
+  std::map<std::string, int> searches_;  // for a smallest case, by op, backend and variant
   const Job* current_ = nullptr;
   std::optional<Checker> checker_;
 };
@@ -40,11 +47,7 @@ class Session {
 /// With the fields that say which row it is.
 Row blank_row(const Case& source, const std::string& variant, const DeviceInfo& device);
 
-/// The looser of what the variant declares and what the backend needs for its steps.
-Precision precision_of(const Variant& variant, const Chain& chain, const Backend& backend);
-
 /// Throws Refusal, with the size that is needed.
-void require_memory(const Problem& problem, const std::vector<View>& scratch, int64_t device_bytes,
-                    const DeviceInfo& device);
+void require_memory(const Problem& problem, const DeviceInfo& device, const Chain* chain = nullptr);
 
 }  // namespace fusebench

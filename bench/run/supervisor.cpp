@@ -21,6 +21,7 @@
 #include "bench/results/result_file.hpp"
 #include "core/errors.hpp"
 #include "core/stopwatch.hpp"
+#include "core/text.hpp"
 
 namespace fusebench {
 namespace {
@@ -37,7 +38,15 @@ struct Message {
   std::string text;
 };
 
+constexpr int kStopSignals[] = {SIGINT, SIGTERM, SIGHUP};
 volatile std::sig_atomic_t interrupted = 0;
+
+void catch_stop_signals() {
+  for (const int signal : kStopSignals) {
+    const bool was_ignored = std::signal(signal, [](int) { interrupted = 1; }) == SIG_IGN;
+    if (was_ignored && signal == SIGHUP) std::signal(signal, SIG_IGN);  // under nohup
+  }
+}
 
 void send(int pipe, Kind kind, std::string_view text) {
   const Header header{kind, text.size()};
@@ -66,8 +75,7 @@ int worker_pipe = -1;
 
 [[noreturn]] void work(int pipe, const std::vector<Task>& tasks, size_t first, const Crashes& crashes) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  std::signal(SIGINT, SIG_IGN);  // the parent decides
-  std::signal(SIGTERM, SIG_IGN);
+  for (const int signal : kStopSignals) std::signal(signal, SIG_IGN);  // the parent decides
   // Reusing freed tensors' pages is several times faster than faulting in new ones for every case.
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
@@ -110,16 +118,18 @@ class Worker {
   }
 
   /// A death or a timeout comes as a device error. Empty after Ctrl-C.
-  std::optional<Message> receive(double timeout_seconds) {
+  std::optional<Message> receive(double timeout_seconds, const std::function<void()>& while_waiting) {
     const Stopwatch waited;
     while (!interrupted) {
       if (auto message = take_message()) return message;
-      if (waited.seconds() > timeout_seconds) {
+      if (while_waiting) while_waiting();
+      pollfd readable{pipe_, POLLIN, 0};
+      const bool has_news = poll(&readable, 1, kPollMilliseconds) > 0;
+      if (!has_news && waited.seconds() > timeout_seconds) {
         return Message{Kind::device_error,
                        fmt::format("hung: no answer in {} s (--timeout allows more)", timeout_seconds)};
       }
-      pollfd readable{pipe_, POLLIN, 0};
-      if (poll(&readable, 1, kPollMilliseconds) <= 0) continue;
+      if (!has_news) continue;
       char bytes[65536];
       const ssize_t count = read(pipe_, bytes, sizeof bytes);
       if (count == 0) return Message{Kind::device_error, describe_death(reap())};
@@ -163,18 +173,21 @@ class Worker {
 
 }  // namespace
 
-void Watchdog::running(const std::string& variant) const { send(pipe_, Kind::running, variant); }
+void Watchdog::running(const std::string& variant, const std::string& circumstance) const {
+  send(pipe_, Kind::running, variant + '\n' + circumstance);
+}
 void Watchdog::resting() const { send(pipe_, Kind::resting, ""); }
 
 bool supervise(const std::vector<Task>& tasks, double timeout_seconds,
-               const std::function<void(size_t, Results)>& on_done) {
-  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = 1; });
+               const std::function<void(size_t, Results)>& on_done, const std::function<void()>& while_waiting) {
+  catch_stop_signals();
   std::optional<Worker> worker;
   Crashes crashes;
   Message last{Kind::resting, ""};
   for (size_t next = 0; next < tasks.size();) {
     if (!worker) worker.emplace(tasks, next, crashes);
-    std::optional<Message> message = worker->receive(last.kind == Kind::running ? timeout_seconds : HUGE_VAL);
+    std::optional<Message> message =
+        worker->receive(last.kind == Kind::running ? timeout_seconds : HUGE_VAL, while_waiting);
     if (!message) return false;
     if (message->kind == Kind::usage_error) throw UsageError(message->text);
     if (message->kind == Kind::unavailable) throw Unavailable(message->text);
@@ -182,8 +195,10 @@ bool supervise(const std::vector<Task>& tasks, double timeout_seconds,
       last = std::move(*message);
       continue;
     }
-    const std::string suspect = std::exchange(last, {Kind::resting, ""}).text;
+    const std::vector<std::string> announced = split(std::exchange(last, {Kind::resting, ""}).text, '\n');
+    const std::string& suspect = announced.front();
     const bool crashed = message->kind == Kind::device_error;
+    if (crashed && !announced.back().empty()) message->text.insert(0, announced.back() + ": ");
     if (crashed) worker.reset();
     if (crashed && !suspect.empty() && crashes.emplace(suspect, message->text).second) continue;
     on_done(next, crashed ? tasks[next].abandon(message->text) : parse_results(message->text, "the worker's rows"));

@@ -14,8 +14,9 @@ class Watchdog {
  public:
   explicit Watchdog(int pipe) : pipe_(pipe) {}
 
-  /// Restarts the timeout, and names the variant to blame for a crash: none, if empty.
-  void running(const std::string& variant) const;
+  /// Restarts the timeout, and names the variant to blame for a crash: none, if empty. The reason for such a crash
+  /// starts with `circumstance`.
+  void running(const std::string& variant, const std::string& circumstance = {}) const;
   /// Stops the timeout, for work on the host that is slow but cannot hang.
   void resting() const;
 
@@ -34,8 +35,10 @@ struct Task {
 };
 
 /// Runs the tasks in order in a worker process, which is forked again after each crash or hang. The caller must not
-/// have started threads or drivers. Returns false if Ctrl-C or SIGTERM cut it short.
+/// have started threads or drivers. `while_waiting` is called many times a second. Returns false if Ctrl-C, SIGTERM or
+/// SIGHUP cut it short.
 bool supervise(const std::vector<Task>& tasks, double timeout_seconds,
-               const std::function<void(size_t task, Results)>& on_done);
+               const std::function<void(size_t task, Results)>& on_done,
+               const std::function<void()>& while_waiting = {});
 
 }  // namespace fusebench

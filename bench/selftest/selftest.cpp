@@ -8,22 +8,56 @@
 #include "bench/selftest/upstream_rule.hpp"
 #include "cases/suites.hpp"
 #include "core/errors.hpp"
+#include "core/output.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
 namespace {
 
+bool is_small(const Case& source) {
+  const Work work = source.op().work(source.params());
+  return work.bytes() < kMiB && work.multiply_adds < 10'000'000;
+}
+
 /// Small ones first, so that few twins meet the large.
-std::vector<Case> cases_for(const std::string& op) {
+std::vector<Case> cases_for(const Twin& twin) {
+  if (twin.broken && twin.size != Params()) return {Case(find_op(twin.op), "selftest", twin.size)};
   std::vector<Case> cases;
   for (const char* suite : {"smoke", "edge"}) {
     std::ranges::copy_if(suite_cases(suite), std::back_inserter(cases),
-                         [&](const Case& one) { return one.op().name() == op; });
+                         [&](const Case& one) { return one.op().name() == twin.op; });
   }
-  std::stable_partition(cases.begin(), cases.end(),
-                        [](const Case& one) { return one.op().traffic(one.params()).total() < kMiB; });
+  for (Case& one : cases) one = one.with(twin.size);
+  const auto large = std::stable_partition(cases.begin(), cases.end(), is_small);
+  if (!twin.broken) cases.erase(large, cases.end());
   return cases;
 }
+
+/// Upstream's tool calls no plug-ins, so there is no saying what it would make of their streams.
+bool has_upstream_verdict(const Twin& twin) { return twin.broken && twin.backend != "cuda"; }
+
+std::string describe(const Twin& twin, const Row& ours, bool upstream_catches) {
+  const bool is_right = ours.status == Status::pass;
+  const char* kind = twin.backend == "vulkan" ? " (shader)" : twin.backend == "cuda" ? " (CUDA plug-in)" : "";
+  const std::string title = fmt::format("{}{}: {}", twin.op, kind, twin.fault);
+  if (!twin.broken && is_right) return fmt::format("passed  {}, {}\n", title, ours.reason.value_or(""));
+  return fmt::format("{:<7} {}{}\n        by {}\n        {}\n",
+                     !twin.broken ? "FAILED"
+                     : is_right   ? "caught"
+                                  : "MISSED",
+                     has_upstream_verdict(twin) ? fmt::format("{:<64} upstream's rule: ", title) : title,
+                     !has_upstream_verdict(twin) ? ""
+                     : upstream_catches          ? "catches it"
+                                                 : "misses it",
+                     ours.case_name.empty() ? "no case" : ours.case_name, ours.reason.value_or(""));
+}
+
+struct Score {
+  int64_t right = 0;
+  int64_t tried = 0;
+
+  void add(bool is_right) { right += is_right, ++tried; }
+};
 
 Row outcome(Status status, std::string reason, std::string case_name = {}) {
   Row row;
@@ -33,39 +67,60 @@ Row outcome(Status status, std::string reason, std::string case_name = {}) {
   return row;
 }
 
-/// `pass` if a case fails the broken twin and passes the sound one. The reason is the checker's.
-Row hunt(const Twin& twin, DeviceLink& link, const Watchdog& watchdog, const Crashes& crashes) {
-  for (const Case& source : cases_for(twin.op)) {
+/// The reason why `check`, or for a timed twin `run`, rejects the variant on this case. Throws Refusal.
+std::optional<std::string> failure_of(const Variant& variant, bool is_timed, Checker& checker, TimingRig& rig,
+                                      const CheckOptions& options) {
+  const Problem& problem = checker.problem();
+  if (rig.link.device().kind != DeviceKind::cpu) require_memory(problem, rig.link.device());
+  const Chain chain(problem, variant);
+  const Verdict verdict = checker.check(rig.link, variant, chain, options);
+  if (verdict.failure || !is_timed) return verdict.failure;
+  Results timed;
+  time_case(
+      rig, checker.key(), {{blank_row(problem.source(), variant.name, rig.link.device()), chain, {variant.numerics}}},
+      {.modes = {Mode::graph}, .caches = {Cache::warm}, .pdl = true, .repetitions = 3}, [](const std::string&) {},
+      timed);
+  return timed.rows.at(0).reason;
+}
+
+/// `pass` if a case fails the broken twin and passes the sound one; with no broken twin, if every case passes.
+Row hunt(const Twin& twin, TimingRig& rig, const Watchdog& watchdog, const Crashes& crashes) {
+  int64_t passed = 0;
+  for (const Case& source : cases_for(twin)) {
     try {
       Checker checker(Problem(source, 0));
-      const Problem& problem = checker.problem();
-      if (link.device().kind != DeviceKind::cpu)
-        require_memory(problem, {}, problem.layout().arena.size(), link.device());
-      const auto failure_of = [&](const Variant& variant) {
-        return checker.check(link, Chain(problem, variant), {.repeats = std::min(source.min_repeats, 3)}).failure;
+      const auto failure_as = [&](const Variant& variant, const std::string& suspect) {
+        watchdog.running(suspect);
+        const auto announce = [&](const std::string& circumstance) { watchdog.running(suspect, circumstance); };
+        return failure_of(variant, twin.is_timed, checker, rig,
+                          {.repeats = std::min(source.min_repeats, 3), .before_each_run = announce});
       };
-      watchdog.running(source.name());
-      const auto failure = crashes.contains(source.name()) ? crashes.at(source.name()) : failure_of(twin.broken);
-      if (!failure) continue;
-      watchdog.running("");
-      if (const auto own = failure_of(twin.sound))
-        return outcome(Status::fail, "it fails even without its fault: " + *own, source.name());
-      return outcome(Status::pass, *failure, source.name());
+      std::optional<std::string> failure;
+      if (twin.broken) {
+        failure = crashes.contains(source.name()) ? crashes.at(source.name()) : failure_as(*twin.broken, source.name());
+        if (!failure) continue;
+      }
+      if (const auto own = failure_as(twin.sound, ""))
+        return outcome(Status::fail, "it fails though it has no fault: " + *own, source.name());
+      if (failure) return outcome(Status::pass, *failure, source.name());
+      ++passed;
     } catch (const Refusal&) {
       continue;
     }
   }
+  if (!twin.broken && passed > 0) return outcome(Status::pass, fmt::format("in {} cases", passed));
   return outcome(Status::fail, "every case passed it");
 }
 
 /// Two rows: our verdict on the twin, then upstream's.
 Task trial(const Twin& twin, Session& session, const DeviceInfo& device) {
   const auto run = [&](const Watchdog& watchdog, const Crashes& crashes) {
-    DeviceLink& link = session.link(device);
+    TimingRig& rig = session.rig(device);
     Results results;
-    results.rows.push_back(hunt(twin, link, watchdog, crashes));
+    results.rows.push_back(hunt(twin, rig, watchdog, crashes));
     watchdog.running("upstream");
-    const bool caught = crashes.contains("upstream") || upstream_rule_catches(find_op(twin.op), twin.broken, link);
+    const bool caught = has_upstream_verdict(twin) && (crashes.contains("upstream") ||
+                                                       upstream_rule_catches(find_op(twin.op), *twin.broken, rig.link));
     results.rows.push_back(outcome(caught ? Status::pass : Status::fail, ""));
     return results;
   };
@@ -80,12 +135,13 @@ Task trial(const Twin& twin, Session& session, const DeviceInfo& device) {
 }  // namespace
 
 ExitCode run_selftest(const std::vector<std::string>& backends, const std::vector<std::string>& devices) {
-  const std::vector<std::string> known = {"cpu", "vulkan"};
+  const std::vector<std::string> known = {"cpu", "cuda", "vulkan"};
   std::vector<std::string> names;
   names.reserve(backends.size());
   for (const std::string& typed : backends) names.push_back(match_name("backend with broken twins", typed, known));
   const DeviceChoice choice = choose_devices(names.empty() ? known : names, devices);
-  for (const std::string& reason : choice.missing) fmt::print("skipped, so not tested: the twins on {}\n", reason);
+  for (const std::string& reason : choice.missing)
+    print(fmt::format("skipped, so not tested: the twins on {}\n", reason));
 
   const Twins twins;
   RunSettings settings;
@@ -95,31 +151,27 @@ ExitCode run_selftest(const std::vector<std::string>& backends, const std::vecto
   std::vector<Task> tasks;
   for (const Twin& twin : twins.all()) {
     const auto device = std::ranges::find(choice.devices, twin.backend, &DeviceInfo::backend);
-    if (device == choice.devices.end()) continue;
+    if (device == choice.devices.end() || (twin.needs_pdl && !device->has_pdl)) continue;
     tried.push_back(&twin);
     tasks.push_back(trial(twin, session, *device));
   }
 
-  size_t caught = 0;
-  size_t caught_upstream = 0;
+  Score caught, passed, caught_upstream;
   const bool finished = supervise(tasks, settings.timeout_seconds, [&](size_t index, const Results& results) {
     const Twin& twin = *tried[index];
-    const Row& ours = results.rows.at(0);
     const bool upstream = results.rows.at(1).status == Status::pass;
-    caught += ours.status == Status::pass;
-    caught_upstream += upstream;
-    fmt::print("{:<7} {:<64} upstream's rule: {}\n        by {}\n        {}\n",
-               ours.status == Status::pass ? "caught" : "MISSED",
-               fmt::format("{}{}: {}", twin.op, twin.backend == "vulkan" ? " (shader)" : "", twin.fault),
-               upstream ? "catches it" : "misses it", ours.case_name.empty() ? "no case" : ours.case_name,
-               ours.reason.value_or(""));
-    std::fflush(stdout);
+    (twin.broken ? caught : passed).add(results.rows.at(0).status == Status::pass);
+    if (has_upstream_verdict(twin)) caught_upstream.add(upstream);
+    print(describe(twin, results.rows.at(0), upstream));
   });
   if (!finished) return kInterrupted;
-  fmt::print(
-      "\nCaught {} of {} broken implementations. Upstream's rule (its NMSE limit, on its input ranges) catches {}.\n",
-      caught, tasks.size(), caught_upstream);
-  if (caught < tasks.size()) return kWrongResult;
+  print(fmt::format("\nCaught {} of {} broken implementations, and passed {} of {} unusual but right ones.\n",
+                    caught.right, caught.tried, passed.right, passed.tried));
+  if (caught_upstream.tried > 0) {
+    print(fmt::format("Upstream's rule (its NMSE limit, on its input ranges) catches {} of the {} that it could run.\n",
+                      caught_upstream.right, caught_upstream.tried));
+  }
+  if (caught.right < caught.tried || passed.right < passed.tried) return kWrongResult;
   return tasks.empty() || (!names.empty() && !choice.missing.empty()) ? kNothingRan : kSuccess;
 }
 

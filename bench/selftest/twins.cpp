@@ -1,5 +1,7 @@
 #include "bench/selftest/twins.hpp"
 
+#include "bench/outside/plugin.hpp"
+
 namespace fusebench {
 namespace {
 
@@ -20,13 +22,14 @@ Twins::Twins() {
   add_gate_twins(*this);
   add_scan_twins(*this);
   add_mask_twins(*this);
+  add_plugin_twins(*this);
 }
 
 void Twins::add_miswired(const std::string& fault, const std::string& op, const std::function<void(Step&)>& bend) {
   twins_.push_back({fault, op, "cpu", fused_with(op, bend), calling(op, op)});
 }
 
-void Twins::add_kernel(const std::string& fault, const std::string& op, cpu::Kernel broken, cpu::Kernel sound) {
+Twin& Twins::add_kernel(const std::string& fault, const std::string& op, cpu::Kernel broken, cpu::Kernel sound) {
   const auto install = [&](const std::string& name, cpu::Kernel kernel) {
     backends_.cpu_kernels[name] = [op, kernel = std::move(kernel)](Step step, std::byte* base) {
       step.kernel = op;
@@ -35,8 +38,8 @@ void Twins::add_kernel(const std::string& fault, const std::string& op, cpu::Ker
     return calling(op, name);
   };
   const std::string name = op + ": " + fault;
-  twins_.push_back({fault, op, "cpu", install(name, std::move(broken)),
-                    install(name + ", mended", sound ? std::move(sound) : run_bundled)});
+  return twins_.emplace_back(Twin{fault, op, "cpu", install(name, std::move(broken)),
+                                  install(name + ", fixed", sound ? std::move(sound) : run_bundled)});
 }
 
 void Twins::add_shader(const std::string& fault, const std::string& op, const std::string& shader, int64_t number) {
@@ -51,6 +54,30 @@ void Twins::add_shader(const std::string& fault, const std::string& op, const st
     return calling(op, name);
   };
   twins_.push_back({fault, op, "vulkan", install(number), install(0)});
+}
+
+Variant Twins::install(fusebench_variant description, const std::string& backend) {
+  auto& [name, kept] = plugins_.emplace_back("twin" + std::to_string(plugins_.size()), description);
+  kept.name = name.c_str();
+  const PluginKernel kernel(kept);
+  if (backend == "cuda") {
+    kernel.add_planner(backends_.cuda_planners);
+  } else {
+    backends_.cpu_kernels[kernel.kernel()] = [kernel](const Step& step, std::byte* base) {
+      kernel.bind(step, base)(nullptr, false);
+    };
+  }
+  return kernel.variant();
+}
+
+Twin& Twins::add_plugin(const std::string& fault, const std::string& backend, const fusebench_variant& broken,
+                        const fusebench_variant& sound) {
+  return twins_.emplace_back(Twin{fault, broken.op, backend, install(broken, backend), install(sound, backend)});
+}
+
+void Twins::add_honest(const std::string& what, const std::string& backend, const fusebench_variant& sound,
+                       const Params& size) {
+  twins_.push_back({what, sound.op, backend, std::nullopt, install(sound, backend), size});
 }
 
 void run_bundled(const Step& step, std::byte* base) { cpu::bundled_kernel(step.kernel)(step, base); }

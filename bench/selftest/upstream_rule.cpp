@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "bench/check/checker.hpp"
+#include "bench/check/answer_key.hpp"
+#include "bench/check/memory_image.hpp"
 
 namespace fusebench {
 namespace {
@@ -50,8 +51,15 @@ bool upstream_rule_catches(const Op& op, const Variant& variant, DeviceLink& lin
   return std::ranges::any_of(upstream_sizes(op), [&](const Params& size) {
     Case source(op, "upstream", size);
     source.tweak = upstream_ranges;
-    Checker checker(Problem(source, 0));
-    const Verdict verdict = checker.check(link, Chain(checker.problem(), on_zeroed_outputs(variant)));
+    AnswerKey key(Problem(source, 0));
+    const Chain chain(key.problem(), on_zeroed_outputs(variant));
+    const auto memory = link.backend().allocate(chain.memory_bytes(), Place::device);
+    MemoryImage image(key.problem().layout(), chain.arena(), chain.scratch_views());
+    image.set_inputs(key.problem().inputs());
+    const auto recording = link.record({.steps = chain.steps()}, *memory);
+    image.upload(link, *memory);
+    recording->replay();
+    const Verdict verdict = key.judge_outputs(image.read_outputs(link, *memory), {});
     return verdict.nmse > (op.name().starts_with("ssm_scan") ? kScanNmseLimit : kNmseLimit);
   });
 }

@@ -4,15 +4,16 @@
 
 namespace fusebench {
 
-BufferSets::BufferSets(DeviceLink& link, Checker& checker, Memory& memory, int64_t start, int64_t set_bytes,
+BufferSets::BufferSets(DeviceLink& link, AnswerKey& key, Memory& memory, int64_t start, int64_t set_bytes,
                        int64_t count)
     : link_(link),
-      checker_(checker),
+      key_(key),
       memory_(memory),
-      image_(checker.problem(), {}, set_bytes),
+      image_(key.problem().layout(), key.problem().layout().arena),
       start_(start),
       set_bytes_(set_bytes),
       count_(count) {
+  image_.set_inputs(key.problem().inputs());
   image_.upload(link, memory, base(count));
   std::vector<int64_t> all(count);
   std::iota(all.begin(), all.end(), 0);
@@ -28,13 +29,11 @@ void BufferSets::reset(const std::vector<int64_t>& sets) {
   link_.backend().copy(memory_, memory_, copies);
 }
 
-Verdict BufferSets::judge(const std::vector<int64_t>& sets, Precision precision) {
+Verdict BufferSets::judge(const std::vector<int64_t>& sets, const Allowance& allowance) {
   Verdict verdict;
   for (const int64_t set : sets)
-    verdict.merge(checker_.judge_outputs(image_.read_outputs(link_, memory_, base(set)), precision,
-                                         link_.backend().has_own_tie_rule()));
-  if (verdict.failure) verdict.failure = "wrong when replayed for timing: " + *verdict.failure;
-  return verdict;
+    verdict.merge(key_.judge_outputs(image_.read_outputs(link_, memory_, base(set)), allowance));
+  return verdict.prefix("wrong when replayed for timing: ");
 }
 
 Step eviction(int64_t offset, int64_t l2_bytes) {

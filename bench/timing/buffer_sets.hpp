@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/check/checker.hpp"
+#include "bench/check/answer_key.hpp"
 #include "bench/check/memory_image.hpp"
 
 namespace fusebench {
@@ -11,18 +11,18 @@ class BufferSets {
   /// What `count` sets take, where a set with its scratch is `set_bytes`.
   static int64_t bytes_needed(int64_t set_bytes, int64_t count) { return (count + 1) * set_bytes; }
 
-  BufferSets(DeviceLink& link, Checker& checker, Memory& memory, int64_t start, int64_t set_bytes, int64_t count);
+  BufferSets(DeviceLink& link, AnswerKey& key, Memory& memory, int64_t start, int64_t set_bytes, int64_t count);
 
   int64_t count() const { return count_; }
   int64_t base(int64_t set) const { return start_ + set * set_bytes_; }
 
   /// Puts the inputs and the poison back.
   void reset(const std::vector<int64_t>& sets);
-  Verdict judge(const std::vector<int64_t>& sets, Precision precision);
+  Verdict judge(const std::vector<int64_t>& sets, const Allowance& allowance);
 
  private:
   DeviceLink& link_;
-  Checker& checker_;
+  AnswerKey& key_;
   Memory& memory_;
   MemoryImage image_;
   int64_t start_;

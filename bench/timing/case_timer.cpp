@@ -8,6 +8,7 @@
 #include "bench/results/statistics.hpp"
 #include "bench/timing/buffer_sets.hpp"
 #include "bench/timing/figures.hpp"
+#include "bench/timing/floors.hpp"
 #include "bench/timing/sampler.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
@@ -21,64 +22,67 @@ constexpr int64_t kMaxLaunches = 2000;
 constexpr int64_t kRotationTimesL2 = 4;
 /// PDL is upstream's default, so it stays on unless it clearly hurts. The margin also keeps the choice steady.
 constexpr double kPdlMargin = 1.04;
+/// The proof of a warm recording needs a second set.
+constexpr int64_t kFewestSets = 2;
 
-/// A copy that moves as many bytes as the op must; a fill, if the op mostly writes.
-Chain traffic_floor(const Problem& problem, Traffic traffic) {
-  const auto build = [&](const Problem&, Chain& chain) {
-    const bool fills = 2 * traffic.read < traffic.written;
-    const Dims shape = {std::min(round_up(ceil_div(traffic.total(), fills ? 4 : 8), 4), kMaxElements)};
-    const View dst = chain.scratch(shape);
-    fills ? chain.map_into(dst, "fill", {}, {{"value", 1.0}}) : chain.map_into(dst, "copy", {chain.scratch(shape)});
-  };
-  return {problem, {"floor", build}};
+double best_seconds(Recording& recording, int attempts) {
+  double best = HUGE_VAL;
+  for (int attempt = 0; attempt < attempts; ++attempt) best = std::min(best, recording.replay());
+  return best;
 }
 
 /// One chain in one mode and cache state, with its repeats calibrated.
 struct Measurement {
   const Contender* contender;  // null for a floor
-  Mode mode;
-  Cache cache;
+  Program program;
   std::unique_ptr<Recording> recording = {};
-  int64_t repeats = 1;
 };
 
 class CaseTimer {
  public:
-  CaseTimer(DeviceLink& link, Checker& checker, const std::vector<Contender>& contenders,
-            const TimingSettings& settings, const Announce& announce)
-      : link_(link),
+  CaseTimer(TimingRig& rig, AnswerKey& key, const std::vector<Contender>& contenders, const TimingSettings& settings,
+            const Announce& announce)
+      : rig_(rig),
+        link_(rig.link),
         contenders_(contenders),
         settings_(settings),
         announce_(announce),
-        source_(checker.problem().source()),
-        traffic_(source_.op().traffic(source_.params())),
-        floor_(traffic_floor(checker.problem(), traffic_)),
-        caches_(caches_for(link.device(), settings)),
+        source_(key.problem().source()),
+        work_(source_.op().work(source_.params())),
+        floors_(key.problem(), work_, link_),
+        caches_(caches_for(link_.device(), settings)),
         rotation_(
-            std::max<int64_t>(ceil_div(kRotationTimesL2 * settings.l2_bytes(link.device()), traffic_.total()), 2)) {
-    int64_t set_bytes = floor_.memory_bytes();
+            std::max(ceil_div(kRotationTimesL2 * settings.l2_bytes(link_.device()), work_.bytes()), kFewestSets)) {
+    int64_t set_bytes = floors_.memory_bytes();
     for (const Contender& contender : contenders) set_bytes = std::max(set_bytes, contender.chain.memory_bytes());
     const bool cold = std::ranges::count(caches_, Cache::cold) > 0;
-    const int64_t affordable = std::max<int64_t>(link.device().memory_bytes / 2 / set_bytes - 1, 1);
-    const int64_t count = allocate_sets(set_bytes, cold ? std::min({rotation_, kMaxLaunches, affordable}) : 1, cold);
-    sets_.emplace(link, checker, *memory_, 0, set_bytes, count);
+    const int64_t affordable = std::max(link_.device().memory_bytes / 2 / set_bytes - 1, kFewestSets);
+    const int64_t count =
+        allocate_sets(set_bytes, cold ? std::min({rotation_, kMaxLaunches, affordable}) : kFewestSets, cold);
+    sets_.emplace(link_, key, *memory_, 0, set_bytes, count);
   }
 
-  void run(Waker& waker, Results& results) {
-    waker.wake();
+  void run(Results& results) {
+    rig_.warmup.warm_up();
     decide_pdl();
-    for (const Mode mode : settings_.modes) {
-      for (const Cache cache : caches_) {
+    for (const Cache cache : caches_) {
+      const std::vector<Step> move = fastest_way_to_move(cache);
+      for (const Mode mode : settings_.modes) {
         for (const Contender& contender : contenders_) {
           if (mode == Mode::eager || !contender.chain.visits_host())
-            add({&contender, mode, cache}, contender.row.variant, contender.chain.steps());
+            add(&contender, contender.row.variant, contender.chain.steps(), mode, cache);
         }
-        add_floor(mode, cache, "empty", {{"empty", {}, {}}});
-        add_floor(mode, cache, "floor", floor_.steps());
+        add(nullptr, "(launch)", floors_.launch(), mode, cache);
+        add(nullptr, "(memory)", move, mode, cache);
+        add(nullptr, "(arithmetic)", floors_.arithmetic(), mode, cache);
       }
     }
-    waker.wake();
-    take_samples(series_, settings_, results);
+    take_samples(series_, rig_, settings_, results);
+    // Afterwards, since a kernel may also stop working once it has been called often enough.
+    for (const Measurement& measurement : measurements_) prove_work(measurement);
+    for (const Mode mode : settings_.modes) {
+      for (const Cache cache : caches_) reject_impossible_times(mode, cache);
+    }
     for (const Mode mode : settings_.modes) {
       for (const Cache cache : caches_) add_rows(mode, cache, results);
     }
@@ -87,7 +91,7 @@ class CaseTimer {
  private:
   /// Returns how many sets fit: other processes may hold some of the device's memory.
   int64_t allocate_sets(int64_t set_bytes, int64_t wanted, bool cold) {
-    for (int64_t count = wanted;; count /= 2) {
+    for (int64_t count = wanted;; count = std::max(count / 2, kFewestSets)) {
       eviction_ = eviction(BufferSets::bytes_needed(set_bytes, count), settings_.l2_bytes(link_.device()));
       const int64_t bytes = cold ? eviction_["src"].extent().end : eviction_["src"].offset;
       try {
@@ -96,66 +100,75 @@ class CaseTimer {
         memory_ = link_.backend().allocate(bytes, Place::device);
         return count;
       } catch (const Refusal&) {
-        if (count == 1) throw;
+        if (count == kFewestSets) throw;
       }
     }
   }
 
+  /// Enough to choose between two ways of running, in a fraction of a sample's time.
+  int64_t trial_repeats() const { return work_.bytes() < 32 * kMiB ? 64 : 8; }
+
   void decide_pdl() {
     const Contender& first = contenders_.front();
     announce_(first.row.variant);
-    const int64_t repeats = traffic_.total() < 32 * kMiB ? 64 : 8;
-    pdl_ = choose_pdl(link_, {.steps = first.chain.steps(), .bases = std::vector<int64_t>(repeats, 0)}, *memory_,
-                      settings_);
+    pdl_ = choose_pdl(link_, {.steps = first.chain.steps(), .bases = std::vector<int64_t>(trial_repeats(), 0)},
+                      *memory_, settings_);
   }
 
-  std::string series_name(const std::string& what, Mode mode, Cache cache) const {
-    return fmt::format("{}/{}/{}/{}/{}", source_.name(), link_.device().backend, what, name_of(mode), name_of(cache));
-  }
-
-  /// An outside backend may have no such kernel; its rows then have no floor.
-  void add_floor(Mode mode, Cache cache, const std::string& what, const std::vector<Step>& steps) {
-    try {
-      link_.require_support(steps);
-    } catch (const Refusal&) {
-      return;
-    }
-    add({nullptr, mode, cache}, "(" + what + ")", steps);
-  }
-
-  void add(Measurement measurement, const std::string& what, const std::vector<Step>& steps) {
-    const std::string owner = measurement.contender ? what : "";
-    announce_(owner);
-    calibrate(measurement, steps);
-    if (measurement.contender && !verify(measurement)) return;
-    const auto sample = [this, owner, recording = measurement.recording.get(), repeats = measurement.repeats] {
-      announce_(owner);
-      return recording->replay() / static_cast<double>(repeats);
-    };
-    series_.push_back(
-        {series_name(what, measurement.mode, measurement.cache), sample, measurement.contender != nullptr});
-    measurements_.push_back(std::move(measurement));
+  std::vector<Step> fastest_way_to_move(Cache cache) {
+    const std::vector<Step>& ways = floors_.ways_to_move();
+    if (ways.size() <= 1) return ways;
+    announce_("");
+    std::map<double, Step> by_time;
+    for (const Step& way : ways)
+      by_time.emplace(best_seconds(*link_.record(program_of({way}, Mode::graph, cache, trial_repeats()), *memory_), 4),
+                      way);
+    return {by_time.begin()->second};
   }
 
   /// A cold sample starts from an evicted L2, and comes round to a set again only after a full rotation.
-  void calibrate(Measurement& measurement, const std::vector<Step>& steps) {
-    const bool cold = measurement.cache == Cache::cold;
-    const bool is_gpu = link_.device().kind == DeviceKind::gpu;
-    int64_t most = std::max<int64_t>(kMaxLaunches / std::ssize(steps), 1);
-    if (cold && sets_->count() < rotation_) most = std::min(most, sets_->count());
-
-    Program program{.steps = steps, .mode = measurement.mode, .pdl = pdl_};
+  Program program_of(const std::vector<Step>& steps, Mode mode, Cache cache, int64_t repeats) const {
+    const bool cold = cache == Cache::cold;
+    Program program{.steps = steps, .bases = {}, .mode = mode, .pdl = pdl_};
     if (cold) program.prelude = {eviction_};
-    if (!cold && is_gpu && std::ranges::none_of(steps, &Step::on_host)) program.prelude = steps;
+    if (!cold && link_.device().kind == DeviceKind::gpu && std::ranges::none_of(steps, &Step::on_host))
+      program.prelude = steps;
+    for (int64_t repeat = 0; repeat < repeats; ++repeat)
+      program.bases.push_back(sets_->base(cold ? repeat % sets_->count() : 0));
+    return program;
+  }
+
+  std::string series_name(const std::string& what, Mode mode, Cache cache) const {
+    return fmt::format("{}/{}/{}/{}/{}", source_.name(), rig_.label, what, name_of(mode), name_of(cache));
+  }
+
+  void add(const Contender* contender, const std::string& what, const std::vector<Step>& steps, Mode mode,
+           Cache cache) {
+    if (steps.empty()) return;
+    const std::string owner = contender ? what : "";
+    announce_(owner);
+    try {
+      const Measurement& measurement = measurements_.emplace_back(calibrated(contender, steps, mode, cache));
+      const auto replay = [this, owner, recording = measurement.recording.get()] {
+        announce_(owner);
+        return recording->replay();
+      };
+      series_.push_back(
+          {series_name(what, mode, cache), replay, std::ssize(measurement.program.bases), contender != nullptr});
+    } catch (const Misconduct& misconduct) {
+      failures_.emplace(contender, Verdict{misconduct.what(), HUGE_VAL, HUGE_VAL});
+    }
+  }
+
+  Measurement calibrated(const Contender* contender, const std::vector<Step>& steps, Mode mode, Cache cache) {
+    int64_t most = std::max<int64_t>(kMaxLaunches / std::ssize(steps), 1);
+    if (cache == Cache::cold && sets_->count() < rotation_) most = std::min(most, sets_->count());
     for (int64_t repeats = 1;;) {
-      program.bases.clear();
-      for (int64_t repeat = 0; repeat < repeats; ++repeat)
-        program.bases.push_back(sets_->base(cold ? repeat % sets_->count() : 0));
-      measurement.recording = link_.record(program, *memory_);
-      measurement.repeats = repeats;
-      if (repeats == 1 && is_gpu) measurement.recording->replay();  // loads the code
+      Measurement measurement{contender, program_of(steps, mode, cache, repeats)};
+      measurement.recording = link_.record(measurement.program, *memory_);
+      if (repeats == 1 && link_.device().kind == DeviceKind::gpu) measurement.recording->replay();  // loads the code
       const double seconds = std::max(measurement.recording->replay(), 1e-9);
-      if (seconds >= kMinSampleSeconds || repeats == most) return;
+      if (seconds >= kMinSampleSeconds || repeats == most) return measurement;
       // A lone chain's time is mostly the timer's, so the first guess falls short; a modest one saves building a large
       // graph twice.
       const auto guess =
@@ -164,41 +177,71 @@ class CaseTimer {
     }
   }
 
-  /// Checks the very recording that is timed, in its first and last set.
-  bool verify(const Measurement& measurement) {
-    std::vector<int64_t> sets = {0};
-    const int64_t last = std::min(measurement.repeats, sets_->count()) - 1;
-    if (measurement.cache == Cache::cold && last > 0) sets.push_back(last);
-    sets_->reset(sets);
-    measurement.recording->replay();
-    const Verdict verdict = sets_->judge(sets, measurement.contender->precision);
-    if (verdict.failure) failures_.emplace(measurement.contender, verdict);
-    return !verdict.failure;
+  /// Replays the very recording that was timed, over poison. Where all its repeats share one set, the first one's
+  /// answer would stand for the rest, so it is also recorded again with its last repeat on a set of its own.
+  void prove_work(const Measurement& measurement) {
+    const Contender* contender = measurement.contender;
+    if (!contender || failures_.contains(contender)) return;
+    announce_(contender->row.variant);
+    const auto verify = [&](Recording& recording, const std::vector<int64_t>& sets) {
+      sets_->reset(sets);
+      recording.replay();
+      if (Verdict verdict = sets_->judge(sets, contender->allowance); verdict.failure)
+        failures_.emplace(contender, std::move(verdict));
+    };
+    Program program = measurement.program;
+    const int64_t last = std::ssize(program.bases) - 1;
+    if (last == 0) return verify(*measurement.recording, {0});
+    if (program.bases[1] != program.bases[0])
+      return verify(*measurement.recording, {0, std::min(last, sets_->count() - 1)});
+    verify(*measurement.recording, {0});
+    program.bases.back() = sets_->base(1);
+    verify(*link_.record(program, *memory_), {1});
   }
 
-  std::optional<double> floor_time(const std::string& what, Mode mode, Cache cache) const {
-    const auto found = std::ranges::find(series_, series_name("(" + what + ")", mode, cache), &Series::name);
-    return found == series_.end() ? std::nullopt : std::optional(estimate_median(found->samples_us).median);
+  const Series* find_series(const std::string& what, Mode mode, Cache cache) const {
+    const auto found = std::ranges::find(series_, series_name(what, mode, cache), &Series::name);
+    return found == series_.end() ? nullptr : &*found;
+  }
+
+  std::optional<Estimate> time_of(const std::string& what, Mode mode, Cache cache) const {
+    const Series* series = find_series(what, mode, cache);
+    return series ? std::optional(estimate_median(series->samples_us)) : std::nullopt;
+  }
+
+  FloorTimes floor_times(Mode mode, Cache cache) const {
+    return {time_of("(launch)", mode, cache), time_of("(memory)", mode, cache), time_of("(arithmetic)", mode, cache),
+            floors_.has_own_kernel()};
+  }
+
+  void reject_impossible_times(Mode mode, Cache cache) {
+    if (link_.device().kind != DeviceKind::gpu) return;
+    for (const Contender& contender : contenders_) {
+      const std::optional<Estimate> time = time_of(contender.row.variant, mode, cache);
+      if (const auto reason = time ? impossible_time(*time, floor_times(mode, cache)) : std::nullopt)
+        failures_.emplace(&contender, Verdict{reason, HUGE_VAL, HUGE_VAL});
+    }
   }
 
   Row row_for(const Contender& contender, Mode mode, Cache cache, Results& results) const {
     Row row = contender.row;
     row.mode = name_of(mode);
     row.cache = name_of(cache);
-    const std::string name = series_name(row.variant, mode, cache);
-    const auto series = std::ranges::find(series_, name, &Series::name);
+    const Series* series = find_series(row.variant, mode, cache);
     if (failures_.contains(&contender)) {
       set_verdict(row, failures_.at(&contender));
+      const std::string name = series_name(row.variant, mode, cache) + "/";
       std::erase_if(results.benchmarks,
-                    [&](const std::string& entry) { return entry.find(name + "/") != std::string::npos; });
-    } else if (series == series_.end()) {
+                    [&](const std::string& entry) { return entry.find(name) != std::string::npos; });
+    } else if (!series) {
       set_refusal(row, OutsideDomain("a trip to the host cannot be replayed from a graph; see the eager rows"));
     } else {
       row.pdl = pdl_;
       row.timing_method = link_.backend().timing_method(mode);
-      row.launches = measurements_[series - series_.begin()].recording->launches();
-      set_times(row, series->samples_us, traffic_.total(), source_.tokens());
-      set_floors(row, floor_time("empty", mode, cache), floor_time("floor", mode, cache));
+      row.launches = measurements_[series - series_.data()].recording->launches();
+      set_times(row, series->samples_us, work_.bytes(), source_.tokens());
+      set_floors(row, floor_times(mode, cache));
+      series->conditions.describe_in(row);
     }
     return row;
   }
@@ -207,17 +250,18 @@ class CaseTimer {
     std::vector<Row> rows;
     rows.reserve(contenders_.size());
     for (const Contender& contender : contenders_) rows.push_back(row_for(contender, mode, cache, results));
-    set_savings(rows);
+    set_savings(rows, source_.op().baselines(source_.params(), link_.device()));
     results.rows.insert(results.rows.end(), rows.begin(), rows.end());
   }
 
+  TimingRig& rig_;
   DeviceLink& link_;
   const std::vector<Contender>& contenders_;
   const TimingSettings& settings_;
   const Announce& announce_;
   const Case& source_;
-  Traffic traffic_;
-  Chain floor_;
+  Work work_;
+  Floors floors_;
   std::vector<Cache> caches_;
   int64_t rotation_;
   Step eviction_;
@@ -242,18 +286,16 @@ bool choose_pdl(DeviceLink& link, Program program, Memory& memory, const TimingS
   if (settings.pdl || std::ranges::any_of(program.steps, &Step::on_host)) return settings.pdl.value_or(true);
   const auto best_time = [&](bool pdl) {
     program.pdl = pdl;
-    const auto recording = link.record(program, memory);
-    double best = HUGE_VAL;
-    for (int attempt = 0; attempt < 5; ++attempt) best = std::min(best, recording->replay());
-    return best;
+    return best_seconds(*link.record(program, memory), 5);
   };
   return best_time(true) < kPdlMargin * best_time(false);
 }
 
-void time_case(DeviceLink& link, Waker& waker, Checker& checker, const std::vector<Contender>& contenders,
-               const TimingSettings& settings, const Announce& announce, Results& results) {
+void time_case(TimingRig& rig, AnswerKey& key, const std::vector<Contender>& contenders, const TimingSettings& settings,
+               const Announce& announce, Results& results) {
   announce("");
-  CaseTimer(link, checker, contenders, settings, announce).run(waker, results);
+  rig.link.release_memory();
+  CaseTimer(rig, key, contenders, settings, announce).run(results);
 }
 
 }  // namespace fusebench

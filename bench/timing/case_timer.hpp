@@ -2,10 +2,11 @@
 
 #include <functional>
 
-#include "bench/check/checker.hpp"
+#include "bench/check/answer_key.hpp"
 #include "bench/results/results.hpp"
 #include "bench/timing/settings.hpp"
-#include "bench/timing/waker.hpp"
+#include "bench/timing/timing_rig.hpp"
+#include "cases/chain.hpp"
 
 namespace fusebench {
 
@@ -19,7 +20,7 @@ using Announce = std::function<void(const std::string& variant)>;
 struct Contender {
   Row row;
   Chain chain;
-  Precision precision;
+  Allowance allowance;
 };
 
 /// The cache states that a device runs, of those asked for.
@@ -29,7 +30,7 @@ std::vector<Cache> caches_for(const DeviceInfo& device, const TimingSettings& se
 bool choose_pdl(DeviceLink& link, Program program, Memory& memory, const TimingSettings& settings);
 
 /// Times the contenders beside the device's floors, and adds a row for each mode and cache state.
-void time_case(DeviceLink& link, Waker& waker, Checker& checker, const std::vector<Contender>& contenders,
-               const TimingSettings& settings, const Announce& announce, Results& results);
+void time_case(TimingRig& rig, AnswerKey& key, const std::vector<Contender>& contenders, const TimingSettings& settings,
+               const Announce& announce, Results& results);
 
 }  // namespace fusebench

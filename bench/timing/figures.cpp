@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "bench/results/statistics.hpp"
-
 namespace fusebench {
 namespace {
+
+/// Of the floor. A case whose picks are dead or repeated may need only half of the bytes that are counted.
+constexpr double kImpossibleShare = 0.4;
 
 std::optional<double> if_finite(double value) { return std::isfinite(value) ? std::optional(value) : std::nullopt; }
 
@@ -27,13 +28,20 @@ void set_verdict(Row& row, const Verdict& verdict) {
   row.reason = verdict.failure;
   row.max_error_ratio = if_finite(verdict.max_error_ratio);
   row.nmse = if_finite(verdict.nmse);
+  row.precision_met = row.known_loss = std::nullopt;
+  row.untested_share = verdict.untested_share;
+  if (verdict.failure) return;
+  row.precision_met = name_of(verdict.met.precision);
+  if (verdict.met.precision == Precision::f32 && verdict.met.softplus != SoftplusLoss::none)
+    row.known_loss = "softplus";
 }
 
 void set_refusal(Row& row, const Refusal& refusal) {
   row.status = Status::unsupported;
   row.reason = refusal.what();
   row.outside_domain = dynamic_cast<const OutsideDomain*>(&refusal) != nullptr;
-  row.max_error_ratio = row.nmse = std::nullopt;
+  row.max_error_ratio = row.nmse = row.untested_share = std::nullopt;
+  row.precision_met = row.known_loss = std::nullopt;
 }
 
 void set_times(Row& row, std::vector<double> samples_us, int64_t bytes, int64_t tokens) {
@@ -48,9 +56,26 @@ void set_times(Row& row, std::vector<double> samples_us, int64_t bytes, int64_t 
   row.tokens_per_s = static_cast<double>(tokens) / time.median * 1e6;
 }
 
-void set_floors(Row& row, std::optional<double> empty_us, std::optional<double> traffic_us) {
-  if (empty_us) row.empty_launch_us = shortened(*empty_us);
-  if (traffic_us) row.floor_us = shortened(std::max(*traffic_us, empty_us.value_or(0)));
+void set_floors(Row& row, const FloorTimes& floors) {
+  if (floors.launch) row.empty_launch_us = shortened(floors.launch->median);
+  if (!floors.memory) return;
+  const auto raise_to = [&](const std::optional<Estimate>& floor, const char* kind) {
+    if (!floor || shortened(floor->median) <= row.floor_us) return;
+    row.floor_us = shortened(floor->median);
+    if (floors.has_own_kernel) row.floor_kind = kind;
+  };
+  raise_to(floors.launch, "launch");
+  raise_to(floors.memory, "memory");
+  if (row.precision == "f32") raise_to(floors.arithmetic, "arithmetic");  // short operands multiply faster
+}
+
+std::optional<std::string> impossible_time(const Estimate& time, const FloorTimes& floors) {
+  if (!floors.has_own_kernel || !floors.memory || time.high >= kImpossibleShare * floors.memory->low)
+    return std::nullopt;
+  return fmt::format(
+      "it was timed at {:.3g} µs, where merely moving the op's bytes takes {:.3g}: the timed repeats "
+      "cannot have done the work",
+      time.median, floors.memory->median);
 }
 
 void warn_if_doubtful(Row& row, const DeviceInfo& device) {
@@ -60,19 +85,18 @@ void warn_if_doubtful(Row& row, const DeviceInfo& device) {
   }
 }
 
-void set_savings(std::vector<Row>& rows) {
+void set_savings(std::vector<Row>& rows, const Baselines& baselines) {
+  for (Row& row : rows) row.as_upstream = row.variant == baselines.upstream && row.backend != "ggml";
   Row* fused = find_timed(rows, "fused");
-  for (const char* name : {"unfused", "host_fallback", "simple"}) {
-    const Row* baseline = find_timed(rows, name);
-    if (!fused || !baseline) continue;
-    fused->baseline = name;
-    fused->speedup = *baseline->median_us / *fused->median_us;
-    fused->saved_us = *baseline->median_us - *fused->median_us;
-    if (baseline->variant != "host_fallback" && baseline->launches && fused->launches && fused->empty_launch_us) {
-      fused->launch_saved_us = static_cast<double>(*baseline->launches - *fused->launches) * *fused->empty_launch_us;
-    }
-    return;
-  }
+  const Row* baseline = find_timed(rows, baselines.saving);
+  if (!fused || !baseline) return;
+  const Estimate time = estimate_median(fused->samples_us);
+  const double before = beyond_noise(estimate_median(baseline->samples_us), time, fused->mode == "eager");
+  fused->baseline = baseline->variant;
+  fused->speedup = before / time.median;
+  fused->saved_us = before - time.median;
+  if (before != time.median && baseline->launches && fused->launches && fused->empty_launch_us)
+    fused->launch_saved_us = static_cast<double>(*baseline->launches - *fused->launches) * *fused->empty_launch_us;
 }
 
 }  // namespace fusebench

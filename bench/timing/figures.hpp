@@ -3,6 +3,8 @@
 
 #include "bench/check/judge.hpp"
 #include "bench/results/row.hpp"
+#include "bench/results/statistics.hpp"
+#include "cases/op.hpp"
 #include "core/errors.hpp"
 
 namespace fusebench {
@@ -11,9 +13,18 @@ void set_verdict(Row& row, const Verdict& verdict);
 void set_refusal(Row& row, const Refusal& refusal);
 
 void set_times(Row& row, std::vector<double> samples_us, int64_t bytes, int64_t tokens);
-void set_floors(Row& row, std::optional<double> empty_us, std::optional<double> traffic_us);
+
+/// What was timed beside a case's variants, in one mode and cache state.
+struct FloorTimes {
+  std::optional<Estimate> launch, memory, arithmetic;
+  bool has_own_kernel = false;
+};
+
+void set_floors(Row& row, const FloorTimes& floors);
+/// Why a GPU cannot have done the op's work in this time, if it cannot.
+std::optional<std::string> impossible_time(const Estimate& time, const FloorTimes& floors);
 void warn_if_doubtful(Row& row, const DeviceInfo& device);
 /// `rows` are one case's variants on one device, in one mode and cache state.
-void set_savings(std::vector<Row>& rows);
+void set_savings(std::vector<Row>& rows, const Baselines& baselines);
 
 }  // namespace fusebench

@@ -3,8 +3,8 @@
 #include <benchmark/benchmark.h>
 
 #include <exception>
+#include <map>
 #include <nlohmann/json.hpp>
-#include <set>
 #include <sstream>
 
 namespace fusebench {
@@ -24,20 +24,26 @@ void configure(const TimingSettings& settings) {
 }
 
 void keep_report(const std::string& text, const std::vector<Series>& series, Results& results) {
-  std::set<std::string> published;
+  std::map<std::string, int64_t> repeats;
   for (const Series& one : series) {
-    if (one.published) published.insert(one.name + "/iterations:1/manual_time");
+    if (one.published) repeats[one.name + "/iterations:1/manual_time"] = one.repeats;
   }
-  const auto report = nlohmann::ordered_json::parse(text);
+  auto report = nlohmann::ordered_json::parse(text);
   results.benchmark_context = report.at("context").dump();
-  for (const auto& entry : report.at("benchmarks")) {
-    if (published.contains(entry.at("run_name").get<std::string>())) results.benchmarks.push_back(entry.dump());
+  for (auto& entry : report.at("benchmarks")) {
+    const auto found = repeats.find(entry.at("run_name").get<std::string>());
+    if (found == repeats.end()) continue;
+    // Google Benchmark measured this one itself, over the whole sample.
+    if (entry.value("aggregate_unit", "time") == "time")
+      entry["cpu_time"] = entry.at("cpu_time").get<double>() / static_cast<double>(found->second);
+    results.benchmarks.push_back(entry.dump());
   }
 }
 
 }  // namespace
 
-void take_samples(std::vector<Series>& series, const TimingSettings& settings, Results& results) {
+void take_samples(std::vector<Series>& series, TimingRig& rig, const TimingSettings& settings, Results& results) {
+  rig.warmup.warm_up();
   configure(settings);
   std::exception_ptr failure;  // must not unwind through Google Benchmark
   for (Series& one : series) {
@@ -45,13 +51,14 @@ void take_samples(std::vector<Series>& series, const TimingSettings& settings, R
       while (state.KeepRunning()) {
         double seconds = 1;
         try {
-          if (!failure) seconds = one.sample();
+          if (!failure) seconds = one.replay() / static_cast<double>(one.repeats);
         } catch (...) {
           failure = std::current_exception();
         }
         state.SetIterationTime(seconds);
         one.samples_us.push_back(seconds * 1e6);
       }
+      one.conditions.merge(rig.monitor.read());
     };
     // One iteration always: a sample's repeats are calibrated beforehand, and must not change the name.
     benchmark::RegisterBenchmark(one.name.c_str(), body)->Iterations(1)->UseManualTime()->Unit(benchmark::kMicrosecond);

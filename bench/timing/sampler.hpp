@@ -6,19 +6,22 @@
 
 #include "bench/results/results.hpp"
 #include "bench/timing/settings.hpp"
+#include "bench/timing/timing_rig.hpp"
 
 namespace fusebench {
 
 /// Something to time.
 struct Series {
   std::string name;
-  std::function<double()> sample;  // the seconds of one chain
+  std::function<double()> replay;  // returns its seconds
+  int64_t repeats = 1;             // the chains in one replay
   bool published = true;           // whether it gets entries in `benchmarks`
   std::vector<double> samples_us = {};
+  GpuConditions conditions = {};
 };
 
 /// Has Google Benchmark take every series' samples, interleaved at random so that drift reaches all alike.
 /// Its own report is added to `results`.
-void take_samples(std::vector<Series>& series, const TimingSettings& settings, Results& results);
+void take_samples(std::vector<Series>& series, TimingRig& rig, const TimingSettings& settings, Results& results);
 
 }  // namespace fusebench

@@ -1,5 +1,7 @@
 #include "cases/edge/edge.hpp"
 
+#include <algorithm>
+
 namespace fusebench {
 
 EdgeCases::EdgeCases(std::vector<Case>& cases, std::initializer_list<const char*> ops, Params defaults)
@@ -21,6 +23,7 @@ std::vector<Case> edge_cases() {
   add_scan_edge_cases(cases);
   add_mask_edge_cases(cases);
   add_selection_edge_cases(cases);
+  for (const Op* op : all_ops()) std::ranges::move(derived_edge_cases(*op), std::back_inserter(cases));
   return cases;
 }
 

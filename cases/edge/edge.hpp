@@ -1,4 +1,5 @@
-// The `edge` suite: inputs that expose faults which real kernels have had. Each case's `fault` parameter names one.
+// The `edge` suite: cases for the faults that real kernels have had, and those that follow from each op's contract.
+// A case's `fault` parameter says what it looks for.
 #pragma once
 
 #include <initializer_list>
@@ -10,6 +11,7 @@
 namespace fusebench {
 
 std::vector<Case> edge_cases();
+std::vector<Case> derived_edge_cases(const Op& op);
 
 /// Collects cases for a family of ops: a base op and the fusions built on it.
 class EdgeCases {

@@ -45,6 +45,13 @@ void widely_scaled_tokens(const Params& params, Random, Tensors& inputs) {
   }
 }
 
+void infinite_residual(const Params&, Random, Tensors& inputs) {
+  HostTensor& residual = inputs["residual"];
+  fill(residual, [&](int64_t index) {
+    return index % 7 > 1 ? residual.value(index) : index % 7 ? INFINITY : -INFINITY;
+  });
+}
+
 }  // namespace
 
 void add_gate_edge_cases(std::vector<Case>& cases) {
@@ -75,6 +82,8 @@ void add_gate_edge_cases(std::vector<Case>& cases) {
   edge.add("grid_limit", {{"n_embd", 4}, {"n_tokens", kPastGridLimit}});
   edge.add("grid_limit", {{"n_embd", 4}, {"n_tokens", 1}, {"hc", kPastGridLimit}});
   edge.add("grid_limit", {{"n_embd", 4 * kPastGridLimit}, {"n_tokens", 1}, {"hc", 1}});
+
+  EdgeCases(cases, {"hc_post_gate"}, {{"n_embd", 64}, {"n_tokens", 3}}).add("infinity", {}, infinite_residual);
 }
 
 }  // namespace fusebench

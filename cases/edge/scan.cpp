@@ -109,6 +109,13 @@ void mixed_decays(const Params&, Random random, Tensors& inputs) {
   fill(x, [&](int64_t index) { return token_of(x, index) % 7 == 1 ? x.value(index) : 0; });
 }
 
+/// A compiler may fold log2(e) into the rate, which then overflows, and meets a step of 0.
+void huge_rate(const Params&, Random, Tensors& inputs) {
+  constexpr std::array kSteps = {-200.0, -60.0, 5.0};
+  fill_with(inputs["A"], -3e38);
+  set_dt(inputs, [&](int64_t index) { return kSteps[index % kSteps.size()]; });
+}
+
 void growth(const Params&, Random random, Tensors& inputs) { fill_uniform(inputs["A"], random, 1, 8); }
 
 /// A value left over from a neighbouring token is wrong by orders of magnitude.
@@ -149,6 +156,7 @@ void add_numerical_cases(EdgeCases& edge) {
     edge.add("cache_slot", size.with({{"n_seqs", 3}, {"slots", 5}}), shared_slots);
     edge.add("softplus_overflow", size.with({{"n_head", 4}}), large_dt);
     edge.add("softplus_collapse", size, tiny_dt);
+    edge.add("rate_overflow", size, huge_rate);
     edge.add("operand_range", size, beyond_half_range);
   }
   edge.add("softplus_range", {{"n_seqs", 64}}, every_dt);

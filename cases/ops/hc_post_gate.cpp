@@ -69,6 +69,11 @@ std::vector<Variant> HcPostGate::variants() const {
           single_launch("simple", "hc_post_gate_simple", kScalars)};
 }
 
+std::vector<Params> HcPostGate::edge_sizes() const {
+  const Params plain = {{"n_embd", 64}, {"n_tokens", 3}};
+  return {plain, plain.with({{"comb", 1}})};
+}
+
 void HcPostGate::generate(const Params& params, Random random, Tensors& inputs) const {
   const auto streams = static_cast<double>(params.integer("hc"));
   fill_bell(inputs["x"], random.fork("x"));

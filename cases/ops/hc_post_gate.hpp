@@ -12,6 +12,10 @@ class HcPostGate : public Op {
   void complete(Params& params) const override;
   Signature signature(const Params& params) const override;
   std::vector<Variant> variants() const override;
+  Baselines baselines(const Params& /*params*/, const DeviceInfo& /*device*/) const override {
+    return {"unfused", "simple"};
+  }
+  std::vector<Params> edge_sizes() const override;
   void generate(const Params& params, Random random, Tensors& inputs) const override;
   Params infer(Tensors& inputs) const override;
 

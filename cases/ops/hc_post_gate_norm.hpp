@@ -12,6 +12,9 @@ class HcPostGateNorm : public HcPostGate {
   void complete(Params& params) const override;
   Signature signature(const Params& params) const override;
   std::vector<Variant> variants() const override;
+  Baselines baselines(const Params& /*params*/, const DeviceInfo& /*device*/) const override {
+    return {"upstream", "upstream"};
+  }
   void generate(const Params& params, Random random, Tensors& inputs) const override;
 };
 

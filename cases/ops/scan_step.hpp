@@ -21,6 +21,11 @@ struct ScanSizes {
   int64_t heads_per_group() const { return n_head / n_group; }
 };
 
+/// Whether llama.cpp's CUDA backend multiplies chunks in f16, where it otherwise walks the tokens in f32.
+constexpr bool upstream_cuda_is_chunked(int64_t tokens, int64_t head_dim, int64_t snapshots, bool mamba1) {
+  return tokens > 128 && head_dim % 8 == 0 && snapshots == 1 && !mamba1;
+}
+
 /// Two steps that equal this one: its first `tokens` tokens, then the rest. The state passes through `state_out`.
 std::vector<Step> split_scan(const Step& step, int64_t tokens);
 

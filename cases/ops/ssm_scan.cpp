@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "cases/ops/scan_step.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -21,18 +22,11 @@ int64_t slots_of(const Params& params) { return params.integer("slots", params.i
 }  // namespace
 
 std::vector<Parameter> SsmScan::parameters() const {
-  return {{"d_state", Kind::size, 64},  {"head_dim", Kind::size, 64}, {"n_head", Kind::size, 4},
-          {"n_group", Kind::size, 1},   {"n_tokens", Kind::size, 1},  {"n_seqs", Kind::size, 1},
-          {"snapshots", Kind::size, 1}, {"mamba1", Kind::flag, 0},    {"slots", Kind::size}};
-}
-
-void SsmScan::complete(Params& params) const {
-  const int64_t heads = params.integer("n_head");
-  const int64_t groups = params.integer("n_group");
-  if (heads % groups != 0) {
-    throw UsageError(fmt::format(
-        "n_head {} is not divisible by n_group {}; choose a group count that divides the heads", heads, groups));
-  }
+  return {{"d_state", Kind::size, 64},  {"head_dim", Kind::size, 64},
+          {"n_head", Kind::size, 4},    {"n_group", Kind::size, 1, {}, "n_head"},
+          {"n_tokens", Kind::size, 1},  {"n_seqs", Kind::size, 1},
+          {"snapshots", Kind::size, 1}, {"mamba1", Kind::flag, 0},
+          {"slots", Kind::size}};
 }
 
 Signature SsmScan::signature(const Params& params) const {
@@ -49,7 +43,7 @@ Signature SsmScan::signature(const Params& params) const {
   return {.inputs = {{"state", {slots_of(params), heads, channels, states}},
                      {"x", {seqs, tokens, heads, channels}, 1},
                      {"dt", {seqs, tokens, heads}, 1},
-                     {"A", {heads, params.integer("mamba1") ? states : 1}},
+                     {.name = "A", .shape = {heads, params.integer("mamba1") ? states : 1}, .is_negative = true},
                      {"B", {seqs, tokens, groups, states}, 1},
                      {"C", {seqs, tokens, groups, states}, 1},
                      {"ids", {seqs}, -1, DType::i32}},
@@ -71,9 +65,24 @@ std::vector<Variant> SsmScan::variants() const {
   return {fused, single_launch("simple", "ssm_scan_simple"), host_fallback(fused)};
 }
 
-Traffic SsmScan::traffic(const Params& params) const {
+Work SsmScan::work(const Params& params) const {
   // Slots that no sequence starts from are never read.
-  return Op::traffic(params.with({{"slots", std::min(slots_of(params), params.integer("n_seqs"))}}));
+  Work work = Op::work(params.with({{"slots", std::min(slots_of(params), params.integer("n_seqs"))}}));
+  // Walked or chunked, every token enters each state once and reads it once.
+  work.multiply_adds = 2 * product(signature(params).outputs[0].shape) * params.integer("d_state");
+  return work;
+}
+
+Baselines SsmScan::baselines(const Params& params, const DeviceInfo& device) const {
+  const bool is_chunked =
+      device.backend == "cuda" && upstream_cuda_is_chunked(params.integer("n_tokens"), params.integer("head_dim"),
+                                                           params.integer("snapshots"), params.integer("mamba1") != 0);
+  return is_chunked ? Baselines{} : Baselines{"simple", "simple"};
+}
+
+std::vector<Params> SsmScan::edge_sizes() const {
+  const Params decode = {{"n_head", 2}, {"n_seqs", 2}};
+  return {decode, decode.with({{"n_tokens", 70}})};
 }
 
 void SsmScan::generate(const Params& params, Random random, Tensors& inputs) const {
@@ -106,13 +115,42 @@ Params SsmScan::infer(Tensors& inputs) const {
           {"mamba1", int64_t{shape_of(inputs, "A", "H,1 or N")[1] > 1}}};
 }
 
+std::vector<std::string> SsmScan::add_default_inputs(Tensors& inputs) const {
+  const Dims x = shape_of(inputs, "x", "S,T,H,P");
+  std::vector<std::string> assumed;
+  if (!inputs.contains("state")) {
+    const Dims shape = {x[0], x[2], x[3], shape_of(inputs, "B", "S,T,G,N")[3]};
+    if (static_cast<double>(x[0] * x[2] * x[3]) * static_cast<double>(shape[3]) > kMaxElements)
+      throw UsageError(fmt::format("the state would be {}, which is too large", format_dims(shape)));
+    // Not fill_with: the process that reads the files must start no threads.
+    std::ranges::fill((inputs["state"] = HostTensor(DType::f32, shape)).bytes, std::byte{0});
+    assumed.emplace_back("there is no 'state', so every sequence starts from zeros");
+  }
+  if (!inputs.contains("ids") && shape_of(inputs, "state", "slots,H,P,N")[0] == x[0]) {
+    const std::span<int32_t> ids = (inputs["ids"] = HostTensor(DType::i32, {x[0]})).as<int32_t>();
+    std::iota(ids.begin(), ids.end(), 0);
+    assumed.emplace_back("there is no 'ids', so sequence q starts from slot q");
+  }
+  return assumed;
+}
+
+std::vector<ForeignFeature> SsmScan::foreign_features() const {
+  return {{{"cu_seqlens", "seq_idx", "query_start_loc", "cu_chunk_seqlens"},
+           "packed sequences; save each length as a file of its own"},
+          {{"has_initial_state", "has_initial_states"}, "flag for a fresh sequence; give it a slot of zeros"},
+          {{"pad_slot_id"}, "padding slots; leave those sequences out"},
+          {{"time_step_min", "time_step_max", "time_step_limit", "time_step_floor", "dt_limit", "dt_min", "dt_max"},
+           "clamp on the step; clamp dt itself before saving it"},
+          {{"dt_softplus", "delta_softplus"}, "switch for softplus, which always applies"}};
+}
+
 void SsmScan::validate(const Params& params, const Tensors& inputs) const {
   const std::span<const int32_t> ids = inputs.at("ids").as<int32_t>();
   const int64_t slots = slots_of(params);
   for (size_t seq = 0; seq < ids.size(); ++seq) {
     if (ids[seq] >= 0 && ids[seq] < slots) continue;
-    throw UsageError(fmt::format("ids[{}] is {}, out of range: 'state' has {} slots, so use 0 to {}", seq, ids[seq],
-                                 slots, slots - 1));
+    throw UsageError(fmt::format("ids[{}] is {}, out of range: 'state' has {} slots, so use 0 to {}{}", seq, ids[seq],
+                                 slots, slots - 1, ids[seq] < 0 ? "; padding slots are not supported" : ""));
   }
 }
 

@@ -9,12 +9,15 @@ class SsmScan : public Op {
  public:
   std::string name() const override { return "ssm_scan"; }
   std::vector<Parameter> parameters() const override;
-  void complete(Params& params) const override;
   Signature signature(const Params& params) const override;
   std::vector<Variant> variants() const override;
-  Traffic traffic(const Params& params) const override;
+  Work work(const Params& params) const override;
+  Baselines baselines(const Params& params, const DeviceInfo& device) const override;
+  std::vector<Params> edge_sizes() const override;
   void generate(const Params& params, Random random, Tensors& inputs) const override;
   Params infer(Tensors& inputs) const override;
+  std::vector<std::string> add_default_inputs(Tensors& inputs) const override;
+  std::vector<ForeignFeature> foreign_features() const override;
   void validate(const Params& params, const Tensors& inputs) const override;
 
  protected:

@@ -10,6 +10,14 @@ namespace {
 
 using Kind = Parameter::Kind;
 
+/// What memory delivers for so many runs of bytes at random places in a tensor, some of which share a sector.
+int64_t bytes_in_sectors(int64_t runs, int64_t run_bytes, int64_t tensor_bytes) {
+  constexpr int64_t kSectorBytes = 32;
+  const auto asked = static_cast<double>(runs * round_up(run_bytes, kSectorBytes));
+  const auto whole = static_cast<double>(tensor_bytes);
+  return std::llround(-whole * std::expm1(-asked / whole));
+}
+
 void generate_mask(const std::string& pattern, Random random, HostTensor& mask) {
   const int64_t rows = mask.shape[2];
   const int64_t cells = mask.shape[3];
@@ -92,7 +100,7 @@ std::vector<Variant> TopKMask::variants() const {
   return {single_launch("fused", "top_k_mask"), {"unfused", unfused}, single_launch("simple", "top_k_mask_simple")};
 }
 
-Traffic TopKMask::traffic(const Params& params) const {
+Work TopKMask::work(const Params& params) const {
   const Signature tensors = signature(params);
   const Dims& out = tensors.outputs[0].shape;
   const int64_t rows = product(out) / out.back();
@@ -100,15 +108,24 @@ Traffic TopKMask::traffic(const Params& params) const {
   const int64_t block = params.integer("block");
   const int64_t kept = picks * std::max<int64_t>(block, 1) + rows * params.integer("n_extra");
 
-  Traffic traffic{0, product(out) * size_of(tensors.outputs[0].type)};
+  Work work{0, product(out) * size_of(tensors.outputs[0].type)};
   for (const TensorSpec& input : tensors.inputs) {
-    int64_t read = product(input.shape);
-    if (input.name == "mask") read = std::min(read, kept);
-    if (input.name == "blocks") read = std::min(read, picks * block);
-    if (input.name == "score" && tensors.inputs[1].name == "picks") read = picks;
-    traffic.read += read * size_of(input.type);
+    const int64_t size = size_of(input.type);
+    const int64_t whole = product(input.shape) * size;
+    int64_t read = whole;
+    int64_t run = size * std::max<int64_t>(block, 1);
+    if (input.name == "mask") read = std::min(whole, kept * size);
+    if (input.name == "blocks") read = std::min(whole, picks * block * size);
+    if (input.name == "score" && tensors.inputs[1].name == "picks") read = picks * (run = size);
+    work.read += read;
+    work.wasted += std::max<int64_t>(bytes_in_sectors(read / run, run, whole) - read, 0);
   }
-  return traffic;
+  return work;
+}
+
+std::vector<Params> TopKMask::edge_sizes() const {
+  const Params cells = {{"n_kv", 1000}, {"n_tokens", 3}, {"k", 40}};
+  return {cells, cells.with({{"block", 4}, {"k", 16}, {"n_extra", 3}, {"score", 1}})};
 }
 
 void TopKMask::generate(const Params& params, Random random, Tensors& inputs) const {

@@ -11,6 +11,9 @@ class TopKSelectMask : public TopKMask {
   void complete(Params& params) const override;
   Signature signature(const Params& params) const override;
   std::vector<Variant> variants() const override;
+  Baselines baselines(const Params& /*params*/, const DeviceInfo& /*device*/) const override {
+    return {"unfused", "unfused"};
+  }
   Params infer(Tensors& inputs) const override { return infer_sizes(inputs, "score"); }
   std::vector<std::string> required_scalars() const override { return {"k"}; }
 };

@@ -26,6 +26,8 @@ void plan_rms_norm(const Step& step, Plan& plan);
 void plan_empty(const Step& step, Plan& plan);
 void plan_evict(const Step& step, Plan& plan);
 void plan_slow_invert(const Step& step, Plan& plan);
+void plan_floor_move(const Step& step, Plan& plan);
+void plan_floor_multiply(const Step& step, Plan& plan);
 
 /// The architecture that the code for the current device was compiled for; throws DeviceError if there is none.
 int compiled_architecture();

@@ -58,12 +58,17 @@ struct Scatterer {
   }
 };
 
-/// `simple`: a block fills its row with −∞, then scatters the kept cells over it.
-template <class Bits>
+/// `simple`: a block fills its row with −∞, 16 bytes at a time if it can, then scatters the kept cells over it.
+template <class Bits, bool WholePacks>
 __global__ void fill_then_scatter(const __grid_constant__ MaskArgs<Bits> args) {
   const MaskRow<Bits, kSimpleThreads> row(args, blockIdx.x);
   release_next_and_wait();
-  for (uint32_t cell = threadIdx.x; cell < args.n_kv; cell += kSimpleThreads) row.out(cell) = kMinusInfinity<Bits>;
+  constexpr int kCells = WholePacks ? 16 / sizeof(Bits) : 1;
+  Pack<Bits, kCells> dropped;
+#pragma unroll
+  for (Bits& cell : dropped.values) cell = kMinusInfinity<Bits>;
+  for (uint32_t cell = threadIdx.x * kCells; cell < args.n_kv; cell += kSimpleThreads * kCells)
+    store_pack(&row.out(cell), dropped);
   __syncthreads();
   row.keep_given_picks(Scatterer<decltype(row)>{row});
 }
@@ -81,8 +86,9 @@ void plan_top_k_mask(const Step& step, Plan& plan) {
 
 void plan_top_k_mask_simple(const Step& step, Plan& plan) {
   const RowShares shares(step["out"], step["out"].rows(), 1, 1);
-  with_tile_types(step, [&]<class Bits, bool>() {
-    plan.launch(fill_then_scatter<Bits>, {shares.blocks, kSimpleThreads}, mask_args<Bits>(plan, step, shares));
+  with_tile_types(step, [&]<class Bits, bool WholePacks>() {
+    plan.launch(fill_then_scatter<Bits, WholePacks>, {shares.blocks, kSimpleThreads},
+                mask_args<Bits>(plan, step, shares));
   });
 }
 

@@ -17,8 +17,12 @@ extern "C" {
 
 enum { FUSEBENCH_TYPE_F32 = 0, FUSEBENCH_TYPE_F16 = 1, FUSEBENCH_TYPE_I32 = 2 };
 
-/* The rounding error that a variant is allowed: a unit roundoff of 2^-24, or of 2^-11. */
-enum { FUSEBENCH_PRECISION_F32 = 0, FUSEBENCH_PRECISION_REDUCED = 1 };
+/* What a variant declares in `precision`: one class, and any of the flags. REDUCED is TF32 or f16 operands. */
+enum { FUSEBENCH_PRECISION_F32 = 0, FUSEBENCH_PRECISION_REDUCED = 1, FUSEBENCH_PRECISION_BF16 = 2 };
+enum {
+  FUSEBENCH_ATOMICS = 0x100, /* its sums have no fixed order, so two runs may differ within the bound */
+  FUSEBENCH_SOFTPLUS = 0x200 /* its softplus is log(1 + exp(dt)), which loses tiny steps */
+};
 
 typedef struct fusebench_tensor {
   const char* name;

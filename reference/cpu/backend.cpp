@@ -86,6 +86,14 @@ class CpuBackend final : public Backend {
     return std::make_unique<HostMemory>(bytes);
   }
 
+  int64_t page_bytes() const override { return host_page_bytes(); }
+
+  std::unique_ptr<Memory> allocate_fenced(int64_t bytes, std::span<const ByteRange> mapped) override {
+    auto memory = std::make_unique<HostMemory>(bytes);
+    memory->fence(mapped);
+    return memory;
+  }
+
   void copy(Memory& to, Memory& from, std::span<const CopyRange> ranges) override {
     for (const CopyRange& range : ranges)
       parallel_copy(to.mapped() + range.to, from.mapped() + range.from, range.bytes);

@@ -10,7 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const Op* op : all_ops()) {
     try {
       const Problem problem(Case(*op, "fuzz", overrides_for(*op, sets).back()), 0);
-      op->traffic(problem.params());
+      op->work(problem.params());
     } catch (const UsageError&) {
       continue;
     }

@@ -1,8 +1,8 @@
-# Built as C, since the header promises to be C.
+# Built as C, since the header promises to be C; and against the first release's header, which must keep loading.
 enable_language(C)
 function(test_plugin name)
   add_library(${name} MODULE host_plugin.c)
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/data/v1)
   target_compile_definitions(${name} PRIVATE ${ARGN})
   target_compile_options(${name} PRIVATE -std=c99 -Wall -Wextra -Wpedantic)
   string(TOUPPER ${name} macro)

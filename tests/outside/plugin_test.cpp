@@ -24,7 +24,7 @@ TEST(Plugin, DescribesItsVariant) {
   EXPECT_EQ(kernels[0].op().name(), "hc_post_gate");
   EXPECT_EQ(kernels[0].variant().name, "on-host");
   EXPECT_EQ(kernels[0].variant().backend, "cuda");
-  EXPECT_EQ(kernels[0].variant().precision, Precision::reduced);
+  EXPECT_EQ(kernels[0].variant().numerics.precision, Precision::reduced);
 }
 
 TEST(Plugin, GetsStridedTensorsParametersAWorkspaceAndTheStream) {

@@ -27,5 +27,7 @@ Dispatches plan_rms_norm(const Step& step, const Gpu& gpu);
 
 Dispatches plan_empty(const Step& step, const Gpu& gpu);
 Dispatches plan_evict(const Step& step, const Gpu& gpu);
+Dispatches plan_floor_move(const Step& step, const Gpu& gpu);
+Dispatches plan_floor_multiply(const Step& step, const Gpu& gpu);
 
 }  // namespace fusebench::vulkan

@@ -80,7 +80,11 @@ uint64_t in_C(uint seq, uint token, uint head, uint n) {
 }
 
 uint first_slot(uint seq) { return has_ids ? uint(load_int(ids, along(seq, ids_stride0))) : seq; }
-float load_rate(uint head, uint n) { return load(A, along(head, A_stride0) + (mamba1 ? along(n, A_stride1) : 0)); }
+// A driver may fold log2(e) into the rate. That must not overflow, or a step of 0 would give NaN.
+float load_rate(uint head, uint n) {
+  const float rate = load(A, along(head, A_stride0) + (mamba1 ? along(n, A_stride1) : 0));
+  return rate < -2e38 ? -2e38 : rate;
+}
 float load_bias(uint head) { return gated ? load(dt_bias, along(head, dt_bias_stride0)) : 0.0; }
 float load_skip(uint head) { return gated ? load(D, along(head, D_stride0)) : 0.0; }
 float load_dt(uint seq, uint token, uint head) {

@@ -28,28 +28,31 @@ void main() {
       rates[i] = load_rate(head, n);
     }
 
+    // Addresses, which move along the tokens.
+    uint64_t dt_at = dt + 4 * (along(seq, dt_stride0) + along(head, dt_stride2));
+    uint64_t x_at = x + 4 * in_x(seq, 0, head, channel), y_at = y + 4 * in_y(seq, 0, head, channel);
+    uint64_t B_at = B + 4 * in_B(seq, 0, head, first), C_at = C + 4 * in_C(seq, 0, head, first);
     for (uint token = 0; token < n_tokens; ++token) {
-      const float delta = softplus(load_dt(seq, token, head) + bias);
-      const float x_value = load(x, in_x(seq, token, head, channel));
+      const float delta = softplus(load(dt_at, 0) + bias);
+      const float x_value = load(x_at, 0);
       const uint age = n_tokens - 1 - token;
       float sum = 0.0;
       [[unroll]] for (uint i = 0; i < per_lane; ++i) {
         const uint n = first + i * subgroup_size;
         if (d_state % slab_size == 0 || n < d_state) {
-          const float added = load(B, in_B(seq, token, head, n)) * (x_value * delta);
+          const float added = load(B_at, along(i * subgroup_size, B_stride3)) * (x_value * delta);
           states[i] = fma(states[i], exp(delta * rates[mamba1 ? i : 0]), added);
-          sum = fma(states[i], load(C, in_C(seq, token, head, n)), sum);
+          sum = fma(states[i], load(C_at, along(i * subgroup_size, C_stride3)), sum);
         }
       }
       sum = subgroupAdd(sum);
 
       if (gl_SubgroupInvocationID == 0) {
-        const uint64_t out_at = in_y(seq, token, head, channel);
-        if (slab > 0) sum += load(y, out_at);
+        if (d_state > slab_size && slab > 0) sum += load(y_at, 0);
         if (gated && slab + slab_size >= d_state) {
           sum = gate_output(sum, x_value, skip, load(z, in_z(seq, token, head, channel)));
         }
-        store(y, out_at, sum);
+        store(y_at, 0, sum);
       }
       if (age < snapshots) {
         [[unroll]] for (uint i = 0; i < per_lane; ++i) {
@@ -57,6 +60,8 @@ void main() {
           if (n < d_state) store(state_out, in_state_out(age, seq, head, channel, n), states[i]);
         }
       }
+      dt_at += along(dt_stride1, 4), x_at += along(x_stride1, 4), y_at += along(y_stride1, 4);
+      B_at += along(B_stride1, 4), C_at += along(C_stride1, 4);
     }
   }
 }

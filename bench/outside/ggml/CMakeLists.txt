@@ -35,7 +35,7 @@ foreach(header ggml.h ggml-alloc.h ggml-backend.h ggml-cpp.h gguf.h)
   configure_file(${ggml_headers}/${header} include/${header} COPYONLY)
 endforeach()
 target_include_directories(fusebench_ggml SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
-target_link_libraries(fusebench_ggml PUBLIC fusebench_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_link_libraries(fusebench_ggml PUBLIC fusebench_cases PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 # A prefix may also hold the newer libgomp and libstdc++ that its ggml needs, and CMake would warn that they hide the
 # system's. Imported as static, the libraries are only passed to the linker, and the search path is ours to set.

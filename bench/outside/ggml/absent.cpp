@@ -13,6 +13,6 @@ constexpr const char* kHowToGet =
 
 std::vector<DeviceInfo> devices() { throw Unavailable(kHowToGet); }
 
-std::unique_ptr<Backend> open(const DeviceInfo& /*device*/) { throw Unavailable(kHowToGet); }
+std::unique_ptr<Backend> open(const DeviceInfo& /*device*/, Numerics /*declared*/) { throw Unavailable(kHowToGet); }
 
 }  // namespace fusebench::ggml

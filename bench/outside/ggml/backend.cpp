@@ -10,6 +10,7 @@
 #include "bench/outside/ggml/library.hpp"
 #include "bench/outside/ggml/node_chain.hpp"
 #include "bench/outside/ggml/recording.hpp"
+#include "cases/ops/scan_step.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -60,8 +61,8 @@ std::shared_ptr<ggml_backend> start(ggml_backend_dev_t device) {
 
 class GgmlBackend final : public Backend {
  public:
-  explicit GgmlBackend(const DeviceInfo& info)
-      : device_(loaded_devices().at(info.index)), info_(info), backend_(start(device_)) {}
+  GgmlBackend(const DeviceInfo& info, Numerics declared)
+      : device_(loaded_devices().at(info.index)), info_(info), declared_(declared), backend_(start(device_)) {}
 
   const DeviceInfo& device() const override { return info_; }
 
@@ -77,9 +78,13 @@ class GgmlBackend final : public Backend {
     }
   }
 
-  /// Its softplus is log(1 + exp), and its chunked CUDA scan multiplies in f16.
-  Precision precision(const Step& step) const override {
-    return step.kernel == "ssm_scan" ? Precision::reduced : Precision::f32;
+  /// Upstream's CUDA scan has log1p, and chunks in f16. Its other scans are f32, with log(1 + exp).
+  Numerics numerics(const Step& step) const override {
+    if (step.kernel != "ssm_scan" || step.on_host) return declared_;
+    if (!info_.name.starts_with("CUDA")) return declared_.with({.softplus = SoftplusLoss::total});
+    const ScanSizes sizes(step);
+    const bool is_chunked = upstream_cuda_is_chunked(sizes.n_tokens, sizes.head_dim, sizes.snapshots, sizes.mamba1);
+    return declared_.with(kUndeclared).with({is_chunked ? Precision::reduced : Precision::f32});
   }
 
   bool has_own_tie_rule() const override { return true; }
@@ -109,6 +114,7 @@ class GgmlBackend final : public Backend {
  private:
   ggml_backend_dev_t device_;
   DeviceInfo info_;
+  Numerics declared_;
   std::shared_ptr<ggml_backend> backend_;
 };
 
@@ -124,6 +130,8 @@ std::vector<DeviceInfo> devices() {
   return found;
 }
 
-std::unique_ptr<Backend> open(const DeviceInfo& device) { return std::make_unique<GgmlBackend>(device); }
+std::unique_ptr<Backend> open(const DeviceInfo& device, Numerics declared) {
+  return std::make_unique<GgmlBackend>(device, declared);
+}
 
 }  // namespace fusebench::ggml

@@ -11,6 +11,6 @@ namespace fusebench::ggml {
 /// GPUs first. Throws Unavailable if fusebench was built without ggml, or if ggml has no device.
 std::vector<DeviceInfo> devices();
 
-std::unique_ptr<Backend> open(const DeviceInfo& device);
+std::unique_ptr<Backend> open(const DeviceInfo& device, Numerics declared = {});
 
 }  // namespace fusebench::ggml

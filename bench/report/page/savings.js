@@ -1,7 +1,8 @@
 // What fusion saves, from timed rows of one mode and cache state.
 
 const hasSaving = (row) => row.variant === "fused" && row.speedup > 0;
-const baselineTime = (row) => row.median_us * row.speedup;
+const hasRival = (row) => row.variant === "fused" && row.rival_speedup > 0;
+const levelLabel = (level) => (level === "upstream" ? "upstream, as we render it" : level);
 const caseCell = ([row]) => html("span", { title: row.case }, labelOf(row));
 
 function byCase(rows) {
@@ -11,17 +12,17 @@ function byCase(rows) {
 
 function speedupTable(cases) {
   const leading = (rows) =>
-    [html("b", {}, rows[0].op), caseCell(rows), distinct(rows.map((row) => row.baseline)).join("; ")];
+    [html("b", {}, rows[0].op), caseCell(rows), distinct(rows.map((row) => row.rival)).join("; ")];
   return tableByTarget(["op", "case", "against"], cases, leading, ([row]) => [
-    html("span", { class: "speedup" }, `${figure(row.speedup)}×`),
-    faint(` ${figure(baselineTime(row))} → ${figure(row.median_us)} µs`),
+    html("span", { class: "speedup" }, row.rival_speedup === 1 ? "none" : `${figure(row.rival_speedup)}×`),
+    faint(` ${figure(row.rival_us)} → ${figure(row.median_us)} µs`),
     row.warning !== null && targetOf(row).is_gpu &&
       html("span", { class: "unsupported", title: row.warning }, " doubtful"),
   ]);
 }
 
 function headline(rows) {
-  const cases = byCase(rows.filter(hasSaving));
+  const cases = byCase(rows.filter(hasRival));
   const leading = cases.filter(([row]) => overview.headline.includes(row.case));
   if (cases.length === 0) return null;
   if (leading.length === 0 || leading.length === cases.length) return speedupTable(cases);
@@ -55,8 +56,9 @@ function variantBars(rows) {
 function savingSplit(rows) {
   const cases = byCase(rows.filter((row) => hasSaving(row) && row.saved_us !== null));
   if (cases.length === 0) return null;
-  const parts = [["fused time", colour(0)], ["launches saved", colour(3)], ["traffic saved", colour(5)]];
+  const parts = [["fused time", colour(0)], ["launches saved", colour(3)], ["latency and traffic saved", colour(5)]];
   const cell = ([row]) => {
+    if (row.saved_us === 0) return faint("none: the difference is inside the noise");
     const launches = row.launch_saved_us ?? 0;
     const saved = Math.max(row.saved_us, 0);
     const drawnLaunches = Math.min(Math.max(launches, 0), saved);
@@ -64,7 +66,7 @@ function savingSplit(rows) {
     return [
       track(times.map((time, index) => bar(time / (row.median_us + saved), parts[index][1]))),
       `${figure(row.saved_us)} µs saved`,
-      faint(`: launches ${figure(launches)}, traffic ${figure(row.saved_us - launches)}`),
+      faint(`: launches ${figure(launches)}, latency and traffic ${figure(row.saved_us - launches)}`),
     ];
   };
   return [legend(parts), tableByTarget(["case"], cases, (own) => [caseCell(own)], cell)];
@@ -81,5 +83,5 @@ function tokenView(rows) {
   const lines = groups(rows, (row) => [row.model, row.mode, row.level.startsWith("host_")]);
   return tableByTarget(["model", "mode"], lines, leading, (own, all) =>
     html("div", { class: "bars" }, own.map((row) =>
-      [timeBar(row.level, row, scaleFor(own, all), colour(levels.indexOf(row.level))), outcome(row)])));
+      [timeBar(levelLabel(row.level), row, scaleFor(own, all), colour(levels.indexOf(row.level))), outcome(row)])));
 }

@@ -2,6 +2,7 @@
 
 const ROWS_AT_FIRST = 50;
 const statusCell = (row) => html("span", { class: row.status }, row.status);
+const precisionOf = (row) => (row.precision_met ?? row.precision) + (row.known_loss ? `, but for ${row.known_loss}` : "");
 
 /** One row for each case, variant and target: the worst of its modes and cache states. */
 function verdicts(rows) {
@@ -15,10 +16,13 @@ function supportCell(rows) {
   const counts = groups(rows, (row) => row.status)
     .map((same) => [html("span", { class: same[0].status }, `${same.length} ${same[0].status}`), " "]);
   const worst = largest(errors);
+  const classes = distinct(passed.map(precisionOf));
+  const untested = passed.filter((row) => row.untested_share > 0).length;
   return [
     counts,
     errors.length > 0 && faint(worst === 0 ? "· exact" : `· ${Number((100 * worst).toPrecision(2))}%`),
-    passed.some((row) => row.precision !== "f32") && faint(" at reduced precision"),
+    classes.some((name) => name !== "f32") && faint(` at ${classes.join("; ")}`),
+    untested > 0 && faint(` · in ${counted(untested, "case")} a bound is too wide to test`),
   ];
 }
 
@@ -55,6 +59,7 @@ const COLUMNS = [
   { title: "launches", value: (row) => row.launches, format: String },
   { title: "GB/s", value: (row) => row.gb_per_s, format: figure },
   { title: "error ÷ bound", value: (row) => row.max_error_ratio, format: figure },
+  { title: "precision", value: (row) => (row.status === "pass" ? precisionOf(row) : null) },
   { title: "note", value: (row) => row.reason ?? (targetOf(row).is_gpu ? row.warning : null) },
 ];
 

@@ -8,12 +8,12 @@ namespace fusebench {
 
 /// Brings a GPU's clocks back up. Under Vulkan alone, an H200 that has idled for two seconds, as it does while the host
 /// works out a reference, runs five times slower until it has been busy for a third of a second.
-class Waker {
+class DeviceWarmup {
  public:
-  explicit Waker(Backend& backend) : backend_(backend) {}
+  explicit DeviceWarmup(Backend& backend) : backend_(backend) {}
 
   /// Keeps the device busy until a fixed read is as fast as it has ever been. Quick if it already is.
-  void wake();
+  void warm_up();
 
  private:
   Backend& backend_;

@@ -1,4 +1,4 @@
-#include "bench/timing/waker.hpp"
+#include "bench/timing/device_warmup.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -17,7 +17,7 @@ constexpr double kAwakeMargin = 1.1;
 
 }  // namespace
 
-void Waker::wake() {
+void DeviceWarmup::warm_up() {
   if (backend_.device().kind != DeviceKind::gpu) return;
   if (!probe_) {
     memory_ = backend_.allocate(kProbeBytes, Place::device);

@@ -1,4 +1,4 @@
-#include "bench/timing/waker.hpp"
+#include "bench/timing/device_warmup.hpp"
 
 #include <gtest/gtest.h>
 
@@ -37,15 +37,15 @@ class SleepyGpu final : public Backend {
   DeviceInfo info_;
 };
 
-TEST(Waker, WorksADrowsyGpuUntilItIsFastAndAnAwakeOneOnce) {
+TEST(DeviceWarmup, WorksADrowsyGpuUntilItIsFastAndAnAwakeOneOnce) {
   SleepyGpu gpu;
-  Waker waker(gpu);
+  DeviceWarmup warmup(gpu);
   gpu.drowsy = 3;
-  waker.wake();
+  warmup.warm_up();
   for (const int64_t drowsy : {0, 7}) {
     gpu.drowsy = drowsy;
     gpu.replays = 0;
-    waker.wake();
+    warmup.warm_up();
     EXPECT_EQ(gpu.replays, drowsy + 1);
   }
 }

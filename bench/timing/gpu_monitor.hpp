@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "bench/results/row.hpp"
+#include "core/backend.hpp"
+#include "core/stopwatch.hpp"
+
+namespace fusebench {
+
+/// The worst that a GPU went through while some samples were taken.
+struct GpuConditions {
+  std::optional<int64_t> sm_mhz;
+  std::optional<int64_t> memory_mhz;
+  uint64_t throttle_reasons = 0;  // NVML's bits
+  bool was_slowed = false;        // throttled, to well under the fastest clock seen
+  std::optional<int64_t> other_processes;
+  bool was_shared = false;  // with a process that computes; a display server does not
+
+  void merge(const GpuConditions& other);
+  std::optional<std::string> warning() const;
+  void describe_in(Row& row) const;
+};
+
+/// Asks NVML about one device. Without that library, or on another maker's GPU, it finds nothing.
+class GpuMonitor {
+ public:
+  explicit GpuMonitor(const DeviceInfo& device);
+
+  GpuConditions read();
+
+ private:
+  void count_processes();
+
+  void* card_ = nullptr;
+  int64_t fastest_mhz_ = 0;
+  GpuConditions company_;  // who else is there, which takes longer to ask
+  std::optional<Stopwatch> since_counted_;
+};
+
+}  // namespace fusebench

@@ -1,0 +1,47 @@
+#include <algorithm>
+
+#include "core/arithmetic.hpp"
+#include "core/errors.hpp"
+#include "vulkan/kernels/kernels.hpp"
+
+namespace fusebench::vulkan {
+namespace {
+
+struct Way {
+  int64_t packs;  // for each thread
+  int64_t threads;
+  bool stores_wait = true;
+};
+
+constexpr Way kWays[] = {{1, 128, false}, {1, 256, false}, {1, 512}, {2, 256}, {4, 256}};
+
+}  // namespace
+
+Dispatches plan_floor_move(const Step& step, const Gpu& gpu) {
+  // A software driver's times mean nothing, and are not worth a search.
+  const int64_t ways = gpu.loop_budget > 0 ? 1 : std::ssize(kWays);
+  if (step.scalars.integer("way") >= ways) throw Refusal("there is no such way to move bytes");
+  const auto [packs, wanted_threads, stores_wait] = kWays[step.scalars.integer("way")];
+  const int64_t threads = std::min(wanted_threads, gpu.max_threads);
+  const int64_t reads = step["src"].bytes() / 16;
+  const int64_t writes = step["dst"].bytes() / 16;
+  return {{"floor_move",
+           step,
+           ceil_div(std::max(reads, writes), packs * threads),
+           threads,
+           {{"packs", packs}, {"stores_wait", int64_t{stores_wait}}, {"reads", reads}, {"writes", writes}}}};
+}
+
+Dispatches plan_floor_multiply(const Step& step, const Gpu& gpu) {
+  constexpr int64_t kGroupsPerMultiprocessor = 4;
+  constexpr int64_t kPerRound = 128;
+  const int64_t threads = std::min<int64_t>(256, gpu.max_threads);
+  const int64_t groups = kGroupsPerMultiprocessor * gpu.multiprocessors;
+  return {{"floor_multiply",
+           step,
+           groups,
+           threads,
+           {{"per_round", kPerRound}, {"rounds", step.scalars.integer("count") / (groups * threads * kPerRound)}}}};
+}
+
+}  // namespace fusebench::vulkan
