@@ -62,10 +62,11 @@ struct Variant {
   std::string backend = {};  // set for a user's kernel: the only one that gets a row
 };
 
-/// The variants that `fused` is set against; either may be empty.
+/// The variants that `fused` is set against; any may be empty.
 struct Baselines {
-  std::string saving;    // what fusing saves is counted from this one
-  std::string upstream;  // our rendering of what llama.cpp runs
+  std::string saving;        // what fusing saves is counted from this one
+  std::string upstream;      // our rendering of what llama.cpp runs
+  std::string on_ggml = {};  // the graph that llama.cpp builds, where that is not `upstream`
 };
 
 /// An input or a setting that other implementations of an op have, and that would change the answer.

@@ -51,6 +51,11 @@ int64_t count_launches(const Schedule& schedule, cudaStream_t stream) {
 void require_work_on_stream(const Schedule& schedule, cudaStream_t stream) {
   const auto rehearse = [&] {
     const int64_t launches = count_launches(schedule, stream);
+    // Twice over, since a first launch is never told of PDL.
+    capture(stream, [&] {
+      issue(schedule.timed, stream, false);
+      for (const Launch& launch : schedule.timed) launch(stream, schedule.pdl);
+    });
     check(cudaDeviceSynchronize(), "run the kernels");
     return launches;
   };
@@ -113,7 +118,8 @@ class EagerRecording final : public Recording {
  private:
   void run(std::span<const Launch> launches, bool pdl) {
     issue(launches, stream_, pdl);
-    check(cudaStreamSynchronize(stream_), "run the kernels");
+    // A plug-in pays for its work wherever it put it.
+    check(schedule_.has_outside_code ? cudaDeviceSynchronize() : cudaStreamSynchronize(stream_), "run the kernels");
   }
 
   Schedule schedule_;

@@ -47,10 +47,10 @@ CASES = [
     Case("ssm_scan", "zamba2-7b", in_readme=True),
     Case("ssm_scan", "zamba2-7b", seqs=32),
     Case("ssm_scan", "zamba2-7b", 128),
-    Case("ssm_scan", "zamba2-7b", 512, in_readme=True),
+    Case("ssm_scan", "zamba2-7b", 512),
     Case("ssm_scan", "zamba2-7b", 2048),
-    Case("ssm_scan", "mamba2-2.7b"),
-    Case("ssm_scan", "mamba2-2.7b", 512),
+    Case("ssm_scan", "mamba2-2.7b", in_readme=True),
+    Case("ssm_scan", "mamba2-2.7b", 512, in_readme=True),
     Case("top_k_mask", "qwen4exp", context=131072, in_readme=True),
     Case("top_k_mask", "qwen4exp", 512, context=131072, in_readme=True),
     Case("top_k_mask", "deepseek-v3.2", 512, context=32768),
@@ -65,6 +65,10 @@ CASES = [
 
 def number(value: float) -> str:
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def precision(row: Row) -> str:
+    return f"`{row['precision_met']}`" + (f", but for {row['known_loss']}" if row["known_loss"] else "")
 
 
 def table(heads: list[str], rows: Iterable[list[str]], text_columns: int = 2) -> str:
@@ -112,11 +116,12 @@ class Run:
 
     def headline(self) -> str:
         def cells(case: Case) -> list[str]:
-            result = [*case.cells(), f"`{self._timed(case, 'cuda')['fused']['baseline']}`"]
-            for backend in BACKENDS:
-                rows = self._timed(case, backend)
-                before, after = rows[rows["fused"]["baseline"]]["median_us"], rows["fused"]["median_us"]
-                result += [f"{number(before)} → {number(after)}", f"{before / after:.1f}×"]
+            rows = [self._timed(case, backend)["fused"] for backend in BACKENDS]
+            rivals = dict.fromkeys(re.sub(r".*\((\w+)\)", r"our rendering, `\1`", row["rival"]) for row in rows)
+            result = [*case.cells(), "; ".join(rivals)]
+            for row in rows:
+                speedup = "none" if row["rival_speedup"] == 1 else f"{row['rival_speedup']:.{1 + (row['rival_speedup'] < 1.1)}f}×"
+                result += [f"{number(row['rival_us'])} → {number(row['median_us'])}", speedup]
             return result
 
         heads = ["op", "case", "against", "CUDA, µs", "speed-up", "Vulkan, µs", "speed-up"]
@@ -153,19 +158,20 @@ class Run:
         case = Case("ssm_scan", "mamba2-2.7b", 512)
         scans = {f"fusebench, {name}": self._timed(case, backend) for backend, name in BACKENDS.items()}
         scans |= {f"ggml, {name}": self._timed(case, "ggml", device=name) for name in BACKENDS.values()}
-        errors = ([who, f"{rows['fused']['nmse'] ** 0.5:.1e}"] for who, rows in scans.items())
-        return table(["scan", "relative RMS error"], errors, 1)
+        errors = ([who, precision(rows["fused"]), f"{rows['fused']['nmse'] ** 0.5:.1e}"] for who, rows in scans.items())
+        return table(["scan", "class met", "relative RMS error"], errors)
 
     def _tokens(self, modes: list[str]) -> str:
         def cells(model: str, backend: str, mode: str) -> list[str]:
             levels = self._token(model, backend, mode)
+            saved = levels["upstream"]["median_us"] - levels["deeper"]["median_us"]
             costs = (
                 f"{number(levels[name]['median_us'])} ({levels[name]['launches']})"
                 for name in ("unfused", "upstream", "deeper")
             )
-            return [model, f"{BACKENDS[backend]}, `{mode}`", *costs, number(levels["deeper"]["saved_us"])]
+            return [model, f"{BACKENDS[backend]}, `{mode}`", *costs, number(saved)]
 
-        heads = ["model", "on", "unfused", "fused as upstream", "deeper fusions", "saved"]
+        heads = ["model", "on", "unfused", "upstream, as we render it", "deeper fusions", "saved on upstream"]
         return table(
             heads,
             (

@@ -54,15 +54,20 @@ TEST(Rivals, AreGgmlOnTheSameCardAndApiOrElseOurRendering) {
   EXPECT_EQ(rows[0].rival, "upstream, as we render it (simple)");
   EXPECT_EQ(rows[0].rival_speedup, 2);
 
-  rows.push_back(variant_at("primitives", 50, "ggml", "CUDA0: Card A"));
-  rows.push_back(variant_at("unfused", 30, "ggml", "CUDA0: Card A"));
+  std::vector<Row> ggml = {variant_at("primitives", 50, "ggml", "CUDA0: Card A"),
+                           variant_at("unfused", 30, "ggml", "CUDA0: Card A")};
+  set_savings(ggml, {"unfused", "simple", "unfused"});
+  rows.push_back(ggml[0]);
+  set_rivals(rows);
+  EXPECT_EQ(rows[0].rival_speedup, 2) << "a chain that llama.cpp no longer builds is no rival";
+  rows.push_back(ggml[1]);
   set_rivals(rows);
   EXPECT_EQ(rows[0].rival, "ggml");
   EXPECT_EQ(rows[0].rival_speedup, 3);
 }
 
 TEST(Floors, AreTheLongestOfTheThreeThatApplies) {
-  const FloorTimes floors{about(1), about(5), about(8), true};
+  const FloorTimes floors{1, 1, 5, 8, true};
   Row row = variant_at("fused", 10);
   set_floors(row, floors);
   EXPECT_EQ(std::pair(row.floor_us.value_or(0), row.floor_kind.value_or("")),
@@ -74,10 +79,9 @@ TEST(Floors, AreTheLongestOfTheThreeThatApplies) {
 }
 
 TEST(Floors, MakeATimeFarUnderThemAnError) {
-  EXPECT_THAT(impossible_time(about(2), {about(1), about(6), {}, true}).value_or(""),
-              HasSubstr("cannot have done the work"));
-  EXPECT_FALSE(impossible_time(about(5), {about(1), about(6), about(30), true}));
-  EXPECT_FALSE(impossible_time(about(2), {about(1), about(6), {}, false})) << "a backend's own copy proves nothing";
+  EXPECT_THAT(impossible_time(about(2), {1, 1, 6, {}, true}).value_or(""), HasSubstr("cannot have done the work"));
+  EXPECT_FALSE(impossible_time(about(5), {1, 1, 6, 30, true}));
+  EXPECT_FALSE(impossible_time(about(2), {1, 1, 6, {}, false})) << "a backend's own copy proves nothing";
 }
 
 TEST(Floors, CountScatteredReadsByTheirSectors) {

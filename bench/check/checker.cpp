@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "bench/check/memory_image.hpp"
 #include "core/errors.hpp"
@@ -11,8 +12,9 @@
 namespace fusebench {
 namespace {
 
-/// Up to here, the run on other values is worth a reference of its own.
-constexpr int64_t kMostJudgedTwiceBytes = kMiB;
+/// Up to here, further references and runs cost next to nothing.
+constexpr int64_t kSmallBytes = kMiB;
+constexpr int64_t kSmallMultiplyAdds = 1'500'000;
 /// A CPU or a software driver takes seconds for more, so it runs such a case once.
 constexpr int64_t kMostEmulatedBytes = 16 * kMiB;
 /// Inputs come first in memory, so delaying this much of it delays them.
@@ -21,8 +23,8 @@ constexpr int64_t kMostLateBytes = 2 * kGiB;
 std::optional<std::string> first_difference(const Tensors& first, const Tensors& later, int run) {
   for (const auto& [name, tensor] : first) {
     const HostTensor& other = later.at(name);
+    if (std::memcmp(tensor.bytes.data(), other.bytes.data(), tensor.bytes.size()) == 0) continue;
     const auto differing = std::ranges::mismatch(tensor.bytes, other.bytes).in1;
-    if (differing == tensor.bytes.end()) continue;
     const int64_t index = (differing - tensor.bytes.begin()) / size_of(tensor.type);
     return fmt::format("runs differ: {}{} was {:.9g} in run 1 and {:.9g} in run {}", name,
                        format_dims(coordinates_of(index, tensor.shape)), tensor.value(index), other.value(index), run);
@@ -40,14 +42,15 @@ class Trial {
         chain_(chain),
         options_(options),
         allowance_(allowance_for(variant, chain, link.backend())),
-        bytes_(checker.problem().source().op().work(checker.problem().params()).bytes()),
+        work_(checker.problem().source().op().work(checker.problem().params())),
         pdl_(options.pdl && link.device().has_pdl),
         memory_(link.borrow_memory(chain.memory_bytes())),
         image_(checker.problem().layout(), chain.arena(), chain.scratch_views()),
         eager_(link.record({.steps = chain.steps(), .mode = Mode::eager, .pdl = pdl_}, memory_)) {}
 
   Verdict run() {
-    const bool is_thorough = link_.device().kind == DeviceKind::gpu || bytes_ <= kMostEmulatedBytes;
+    const bool is_thorough =
+        link_.device().kind == DeviceKind::gpu || work_.bytes() <= (is_users() ? kMostEmulatedBytes : kSmallBytes);
     Verdict verdict = is_thorough ? run_in_every_way() : run_plainly();
     if (const auto stray = image_.find_stray_write(link_, memory_)) {
       // That spoils the runs that follow, so only a fresh one says whether the outputs are wrong too.
@@ -103,10 +106,13 @@ class Trial {
     return link_.record({.steps = steps, .pdl = true}, memory_);
   }
 
+  bool is_users() const { return !variant_.backend.empty(); }
+  bool is_small() const { return work_.bytes() <= kSmallBytes && work_.multiply_adds <= kSmallMultiplyAdds; }
+
   /// Other values may lie outside a chain's domain; they then still serve to leave something behind.
   bool can_judge_decoy() {
     try {
-      return bytes_ <= kMostJudgedTwiceBytes && !Chain(checker_.decoy().problem(), variant_).steps().empty();
+      return is_small() && !Chain(checker_.decoy().problem(), variant_).steps().empty();
     } catch (const Refusal&) {
       return false;
     }
@@ -172,7 +178,7 @@ class Trial {
     const int64_t page_bytes = link_.backend().page_bytes();
     if (page_bytes == 0 || chain_.visits_host() || checker_.problem().params().text("layout") == "far") return;
     // Our own kernels show that on small cases.
-    if (variant_.backend.empty() && bytes_ > kMostJudgedTwiceBytes) return;
+    if (!is_users() && !is_small()) return;
     const Problem problem = checker_.problem().fenced(page_bytes);
     const Chain chain(problem, variant_);
     const auto memory = link_.backend().allocate_fenced(chain.memory_bytes(), chain.arena().mapped_pages());
@@ -190,7 +196,7 @@ class Trial {
   const Chain& chain_;
   const CheckOptions& options_;
   Allowance allowance_;
-  int64_t bytes_;
+  Work work_;
   bool pdl_;
   Memory& memory_;
   MemoryImage image_;

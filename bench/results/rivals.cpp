@@ -1,5 +1,6 @@
 #include "bench/results/rivals.hpp"
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -16,8 +17,8 @@ Estimate stated_time(const Row& row) {
 
 /// ggml calls its devices "CUDA0: NAME". In `eager` mode it waits for each chain and we do not, which is no fair race.
 bool is_ggml_beside(const Row& other, const Row& fused) {
-  return other.backend == "ggml" && other.mode == "graph" && lower_case(other.device).starts_with(fused.backend) &&
-         other.device.ends_with(fused.device);
+  return other.backend == "ggml" && other.as_upstream.value_or(other.variant == "fused") && other.mode == "graph" &&
+         lower_case(other.device).starts_with(fused.backend) && other.device.ends_with(fused.device);
 }
 
 bool renders_upstream_beside(const Row& other, const Row& fused) {
@@ -28,13 +29,12 @@ bool renders_upstream_beside(const Row& other, const Row& fused) {
 }
 
 void set_rival(Row& fused, const std::vector<Row*>& peers) {
-  const Row* rival = nullptr;
-  for (const Row* other : peers) {
-    if (is_ggml_beside(*other, fused) && (!rival || other->median_us < rival->median_us)) rival = other;
-  }
-  for (const Row* other : peers) {
-    if (!rival && renders_upstream_beside(*other, fused)) rival = other;
-  }
+  const auto find = [&](bool (*fits)(const Row&, const Row&)) -> const Row* {
+    const auto found = std::ranges::find_if(peers, [&](const Row* other) { return fits(*other, fused); });
+    return found == peers.end() ? nullptr : *found;
+  };
+  const Row* ggml = find(is_ggml_beside);
+  const Row* rival = ggml ? ggml : find(renders_upstream_beside);
   // A file whose rows are not marked has only its baseline to offer.
   if (!rival && !fused.as_upstream && fused.speedup) {
     fused.rival = fused.baseline;
@@ -42,7 +42,7 @@ void set_rival(Row& fused, const std::vector<Row*>& peers) {
     fused.rival_speedup = fused.speedup;
   }
   if (!rival) return;
-  fused.rival = is_ggml_beside(*rival, fused) ? "ggml" : "upstream, as we render it (" + rival->variant + ")";
+  fused.rival = ggml ? "ggml" : "upstream, as we render it (" + rival->variant + ")";
   fused.rival_us = rival->median_us;
   fused.rival_speedup =
       beyond_noise(stated_time(*rival), stated_time(fused), fused.mode == "eager") / stated_time(fused).median;

@@ -6,8 +6,8 @@
 
 namespace fusebench {
 
-/// Sets each timed `fused` row against what a user would otherwise run: ggml's fastest variant on the same card and API
-/// where these rows have one, or else our rendering of upstream's fusions.
+/// Sets each timed `fused` row against what a user would otherwise run: llama.cpp's graph on ggml, on the same card and
+/// API, where these rows have it, or else our rendering of upstream's fusions.
 void set_rivals(std::vector<Row>& rows);
 
 }  // namespace fusebench

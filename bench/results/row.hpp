@@ -68,7 +68,7 @@ struct Row {
   std::optional<double> saved_us;
   std::optional<double> launch_saved_us;
 
-  std::optional<bool> as_upstream;   // this variant is our rendering of what llama.cpp runs
+  std::optional<bool> as_upstream;   // llama.cpp's own graph on ggml; elsewhere our rendering of it
   std::optional<std::string> rival;  // what a user would otherwise run
   std::optional<double> rival_us;
   std::optional<double> rival_speedup;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "bench/results/statistics.hpp"
@@ -24,6 +25,8 @@ constexpr int64_t kRotationTimesL2 = 4;
 constexpr double kPdlMargin = 1.04;
 /// The proof of a warm recording needs a second set.
 constexpr int64_t kFewestSets = 2;
+/// A short trial can rank two ways to move bytes wrongly, so both are sampled.
+constexpr std::array kMemoryFloors = {"(memory)", "(memory, second way)"};
 
 double best_seconds(Recording& recording, int attempts) {
   double best = HUGE_VAL;
@@ -66,14 +69,14 @@ class CaseTimer {
     rig_.warmup.warm_up();
     decide_pdl();
     for (const Cache cache : caches_) {
-      const std::vector<Step> move = fastest_way_to_move(cache);
+      const std::vector<Step> ways = fastest_ways_to_move(cache);
       for (const Mode mode : settings_.modes) {
         for (const Contender& contender : contenders_) {
           if (mode == Mode::eager || !contender.chain.visits_host())
             add(&contender, contender.row.variant, contender.chain.steps(), mode, cache);
         }
         add(nullptr, "(launch)", floors_.launch(), mode, cache);
-        add(nullptr, "(memory)", move, mode, cache);
+        for (size_t way = 0; way < ways.size(); ++way) add(nullptr, kMemoryFloors[way], {ways[way]}, mode, cache);
         add(nullptr, "(arithmetic)", floors_.arithmetic(), mode, cache);
       }
     }
@@ -115,15 +118,15 @@ class CaseTimer {
                       *memory_, settings_);
   }
 
-  std::vector<Step> fastest_way_to_move(Cache cache) {
-    const std::vector<Step>& ways = floors_.ways_to_move();
-    if (ways.size() <= 1) return ways;
+  std::vector<Step> fastest_ways_to_move(Cache cache) {
+    std::vector<Step> ways = floors_.ways_to_move();
+    if (ways.size() <= kMemoryFloors.size()) return ways;
     announce_("");
-    std::map<double, Step> by_time;
+    std::multimap<double, Step> by_time;
     for (const Step& way : ways)
       by_time.emplace(best_seconds(*link_.record(program_of({way}, Mode::graph, cache, trial_repeats()), *memory_), 4),
                       way);
-    return {by_time.begin()->second};
+    return {by_time.begin()->second, std::next(by_time.begin())->second};
   }
 
   /// A cold sample starts from an evicted L2, and comes round to a set again only after a full rotation.
@@ -209,9 +212,24 @@ class CaseTimer {
     return series ? std::optional(estimate_median(series->samples_us)) : std::nullopt;
   }
 
+  /// A floor is the least that can be had, so its fastest sample counts.
+  std::optional<double> fastest_of(std::span<const char* const> floors, Mode mode, Cache cache) const {
+    std::optional<double> fastest;
+    for (const char* floor : floors) {
+      if (const Series* series = find_series(floor, mode, cache))
+        fastest = std::min(fastest.value_or(HUGE_VAL), std::ranges::min(series->samples_us));
+    }
+    return fastest;
+  }
+
   FloorTimes floor_times(Mode mode, Cache cache) const {
-    return {time_of("(launch)", mode, cache), time_of("(memory)", mode, cache), time_of("(arithmetic)", mode, cache),
-            floors_.has_own_kernel()};
+    const auto least = [&](const char* floor) { return fastest_of({&floor, 1}, mode, cache); };
+    const auto usual = [&](const char* floor) {
+      const std::optional<Estimate> time = time_of(floor, mode, cache);
+      return time ? std::optional(time->median) : std::nullopt;
+    };
+    if (!floors_.has_own_kernel()) return {usual("(launch)"), usual("(launch)"), usual(kMemoryFloors[0]), {}, false};
+    return {usual("(launch)"), least("(launch)"), fastest_of(kMemoryFloors, mode, cache), least("(arithmetic)"), true};
   }
 
   void reject_impossible_times(Mode mode, Cache cache) {

@@ -57,11 +57,11 @@ void set_times(Row& row, std::vector<double> samples_us, int64_t bytes, int64_t 
 }
 
 void set_floors(Row& row, const FloorTimes& floors) {
-  if (floors.launch) row.empty_launch_us = shortened(floors.launch->median);
+  if (floors.usual_launch) row.empty_launch_us = shortened(*floors.usual_launch);
   if (!floors.memory) return;
-  const auto raise_to = [&](const std::optional<Estimate>& floor, const char* kind) {
-    if (!floor || shortened(floor->median) <= row.floor_us) return;
-    row.floor_us = shortened(floor->median);
+  const auto raise_to = [&](std::optional<double> floor, const char* kind) {
+    if (!floor || shortened(*floor) <= row.floor_us) return;
+    row.floor_us = shortened(*floor);
     if (floors.has_own_kernel) row.floor_kind = kind;
   };
   raise_to(floors.launch, "launch");
@@ -70,12 +70,11 @@ void set_floors(Row& row, const FloorTimes& floors) {
 }
 
 std::optional<std::string> impossible_time(const Estimate& time, const FloorTimes& floors) {
-  if (!floors.has_own_kernel || !floors.memory || time.high >= kImpossibleShare * floors.memory->low)
-    return std::nullopt;
+  if (!floors.has_own_kernel || !floors.memory || time.high >= kImpossibleShare * *floors.memory) return std::nullopt;
   return fmt::format(
       "it was timed at {:.3g} µs, where merely moving the op's bytes takes {:.3g}: the timed repeats "
       "cannot have done the work",
-      time.median, floors.memory->median);
+      time.median, *floors.memory);
 }
 
 void warn_if_doubtful(Row& row, const DeviceInfo& device) {
@@ -86,7 +85,10 @@ void warn_if_doubtful(Row& row, const DeviceInfo& device) {
 }
 
 void set_savings(std::vector<Row>& rows, const Baselines& baselines) {
-  for (Row& row : rows) row.as_upstream = row.variant == baselines.upstream && row.backend != "ggml";
+  for (Row& row : rows) {
+    const bool has_own_graph = row.backend == "ggml" && !baselines.on_ggml.empty();
+    row.as_upstream = row.variant == (has_own_graph ? baselines.on_ggml : baselines.upstream);
+  }
   Row* fused = find_timed(rows, "fused");
   const Row* baseline = find_timed(rows, baselines.saving);
   if (!fused || !baseline) return;

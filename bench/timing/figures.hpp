@@ -16,7 +16,8 @@ void set_times(Row& row, std::vector<double> samples_us, int64_t bytes, int64_t 
 
 /// What was timed beside a case's variants, in one mode and cache state.
 struct FloorTimes {
-  std::optional<Estimate> launch, memory, arithmetic;
+  std::optional<double> usual_launch;
+  std::optional<double> launch, memory, arithmetic;
   bool has_own_kernel = false;
 };
 

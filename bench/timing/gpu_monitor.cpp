@@ -18,7 +18,7 @@ constexpr std::pair<uint64_t, const char*> kThrottleReasons[] = {
     {0x04, "power cap"}, {0x08, "hardware slowdown"}, {0x60, "temperature"}, {0x80, "power brake"}};
 /// Many cards rest against their power cap a step or two under their boost clock.
 constexpr double kSlowedShare = 0.9;
-constexpr double kCountEverySeconds = 0.02;
+constexpr double kAskEverySeconds = 0.05;
 
 struct ProcessInfo {
   unsigned pid;
@@ -111,31 +111,32 @@ void GpuConditions::describe_in(Row& row) const {
 
 GpuMonitor::GpuMonitor(const DeviceInfo& device) : card_(find_card(device)) {}
 
-GpuConditions GpuMonitor::read() {
-  if (!card_) return {};
-  if (!since_counted_ || since_counted_->seconds() > kCountEverySeconds) count_processes();
-  GpuConditions now = company_;
-  now.sm_mhz = clock_of(card_, kSmClock);
-  now.memory_mhz = clock_of(card_, kMemoryClock);
+const GpuConditions& GpuMonitor::read() {
+  if (!card_ || (since_asked_ && since_asked_->seconds() < kAskEverySeconds)) return latest_;
   unsigned long long reasons = 0;
   nvml("nvmlDeviceGetCurrentClocksThrottleReasons", card_, &reasons);
-  now.throttle_reasons = reasons;
-  fastest_mhz_ = std::max(fastest_mhz_, now.sm_mhz.value_or(0));
-  now.was_slowed = !reasons_in_words(reasons).empty() && now.sm_mhz && now.sm_mhz < kSlowedShare * fastest_mhz_;
-  return now;
+  latest_ = {.sm_mhz = clock_of(card_, kSmClock),
+             .memory_mhz = clock_of(card_, kMemoryClock),
+             .throttle_reasons = reasons,
+             .other_processes = {}};
+  fastest_mhz_ = std::max(fastest_mhz_, latest_.sm_mhz.value_or(0));
+  latest_.was_slowed =
+      !reasons_in_words(reasons).empty() && latest_.sm_mhz && latest_.sm_mhz < kSlowedShare * fastest_mhz_;
+  count_processes();
+  since_asked_.emplace();
+  return latest_;
 }
 
 /// In a container NVML may give the host's process ids, so this process can be counted but not always found.
 void GpuMonitor::count_processes() {
-  since_counted_.emplace();
   const auto computing = processes_of("nvmlDeviceGetComputeRunningProcesses_v3", card_);
   if (!computing) return;
   std::set<unsigned> all = processes_of("nvmlDeviceGetGraphicsRunningProcesses_v3", card_).value_or(*computing);
   all.insert(computing->begin(), computing->end());
   const auto own = static_cast<unsigned>(getpid());
   const bool only_draws = all.contains(own) && !computing->contains(own);
-  company_.other_processes = std::max<int64_t>(std::ssize(all) - 1, 0);
-  company_.was_shared = computing->size() > (only_draws ? 0 : 1);
+  latest_.other_processes = std::max<int64_t>(std::ssize(all) - 1, 0);
+  latest_.was_shared = computing->size() > (only_draws ? 0 : 1);
 }
 
 }  // namespace fusebench

@@ -28,15 +28,16 @@ class GpuMonitor {
  public:
   explicit GpuMonitor(const DeviceInfo& device);
 
-  GpuConditions read();
+  /// Asking takes a millisecond or two, so an answer stands for a while.
+  const GpuConditions& read();
 
  private:
   void count_processes();
 
   void* card_ = nullptr;
   int64_t fastest_mhz_ = 0;
-  GpuConditions company_;  // who else is there, which takes longer to ask
-  std::optional<Stopwatch> since_counted_;
+  GpuConditions latest_;
+  std::optional<Stopwatch> since_asked_;
 };
 
 }  // namespace fusebench

@@ -13,7 +13,7 @@ class HcPostGate : public Op {
   Signature signature(const Params& params) const override;
   std::vector<Variant> variants() const override;
   Baselines baselines(const Params& /*params*/, const DeviceInfo& /*device*/) const override {
-    return {"unfused", "simple"};
+    return {"unfused", "simple", "unfused"};
   }
   std::vector<Params> edge_sizes() const override;
   void generate(const Params& params, Random random, Tensors& inputs) const override;

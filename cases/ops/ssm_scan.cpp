@@ -77,7 +77,7 @@ Baselines SsmScan::baselines(const Params& params, const DeviceInfo& device) con
   const bool is_chunked =
       device.backend == "cuda" && upstream_cuda_is_chunked(params.integer("n_tokens"), params.integer("head_dim"),
                                                            params.integer("snapshots"), params.integer("mamba1") != 0);
-  return is_chunked ? Baselines{} : Baselines{"simple", "simple"};
+  return is_chunked ? Baselines{} : Baselines{"simple", "simple", "fused"};
 }
 
 std::vector<Params> SsmScan::edge_sizes() const {

@@ -14,7 +14,7 @@ class TopKMask : public Op {
   std::vector<Variant> variants() const override;
   Work work(const Params& params) const override;
   Baselines baselines(const Params& /*params*/, const DeviceInfo& /*device*/) const override {
-    return {"unfused", "simple"};
+    return {"unfused", "simple", "fused"};
   }
   std::vector<Params> edge_sizes() const override;
   void generate(const Params& params, Random random, Tensors& inputs) const override;

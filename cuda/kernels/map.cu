@@ -1,4 +1,4 @@
-// Every element-wise step of the unfused chains, and the copy and the fill that set the floors.
+// Every element-wise step of the unfused chains.
 //
 // A thread owns 16 bytes of dst, counted as if dst were flat, and moves each operand's part in one access wherever its
 // address allows. So the baselines run at memory speed too, and what a fusion saves is not a slow kernel's fault.

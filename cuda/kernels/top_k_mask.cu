@@ -14,6 +14,7 @@ constexpr int kThreads = 512;
 constexpr int kBlocksPerSm = 2;
 /// Longer tiles leave SMs idle at the end, and shorter ones reread the picks too often.
 constexpr int kLongestTile = kTilePacks / 2;
+/// Upstream has half as many, which on an H100 is up to twice as slow.
 constexpr int kSimpleThreads = 1024;
 
 /// That an SM is sure to hold. Prefill wants them all.

@@ -10,10 +10,11 @@ namespace {
 struct Way {
   int64_t packs;  // for each thread
   int64_t threads;
+  int64_t width = 4;
   bool stores_wait = true;
 };
 
-constexpr Way kWays[] = {{1, 128, false}, {1, 256, false}, {1, 512}, {2, 256}, {4, 256}};
+constexpr Way kWays[] = {{1, 256}, {2, 256}, {4, 256}, {1, 128, 4, false}, {1, 256, 1}, {1, 256, 1, false}};
 
 }  // namespace
 
@@ -21,15 +22,19 @@ Dispatches plan_floor_move(const Step& step, const Gpu& gpu) {
   // A software driver's times mean nothing, and are not worth a search.
   const int64_t ways = gpu.loop_budget > 0 ? 1 : std::ssize(kWays);
   if (step.scalars.integer("way") >= ways) throw Refusal("there is no such way to move bytes");
-  const auto [packs, wanted_threads, stores_wait] = kWays[step.scalars.integer("way")];
+  const auto [packs, wanted_threads, width, stores_wait] = kWays[step.scalars.integer("way")];
   const int64_t threads = std::min(wanted_threads, gpu.max_threads);
-  const int64_t reads = step["src"].bytes() / 16;
-  const int64_t writes = step["dst"].bytes() / 16;
+  const int64_t reads = step["src"].elements() / width;
+  const int64_t writes = step["dst"].elements() / width;
   return {{"floor_move",
            step,
            ceil_div(std::max(reads, writes), packs * threads),
            threads,
-           {{"packs", packs}, {"stores_wait", int64_t{stores_wait}}, {"reads", reads}, {"writes", writes}}}};
+           {{"packs", packs},
+            {"width", width},
+            {"stores_wait", int64_t{stores_wait}},
+            {"reads", reads},
+            {"writes", writes}}}};
 }
 
 Dispatches plan_floor_multiply(const Step& step, const Gpu& gpu) {
