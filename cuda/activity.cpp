@@ -57,7 +57,7 @@ void CUPTIAPI take_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* b
   std::free(buffer);
 }
 
-/// Records for as long as it lives.
+/// Records for as long as it lives. CUPTI is then detached, since while it is there every launch takes 0.4 µs longer.
 struct Tracing {
   Tracing() {
     for (const CUpti_ActivityKind kind : kKinds) FUSEBENCH_CUPTI(cuptiActivityEnable)(kind);
@@ -67,17 +67,15 @@ struct Tracing {
   ~Tracing() {
     for (const CUpti_ActivityKind kind : kKinds) FUSEBENCH_CUPTI(cuptiActivityDisable)(kind);
     FUSEBENCH_CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    FUSEBENCH_CUPTI(cuptiFinalize)();
   }
 };
 
 }  // namespace
 
 std::optional<std::string> first_activity_during(const std::function<void()>& work) {
-  static const bool is_usable = [] {
-    auto* register_callbacks = FUSEBENCH_CUPTI(cuptiActivityRegisterCallbacks);
-    return register_callbacks && register_callbacks(lend_buffer, take_buffer) == CUPTI_SUCCESS;
-  }();
-  if (!is_usable) return std::nullopt;
+  auto* register_callbacks = FUSEBENCH_CUPTI(cuptiActivityRegisterCallbacks);
+  if (!register_callbacks || register_callbacks(lend_buffer, take_buffer) != CUPTI_SUCCESS) return std::nullopt;
   {
     const Tracing tracing;
     work();

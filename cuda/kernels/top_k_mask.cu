@@ -63,7 +63,8 @@ struct Scatterer {
 template <class Bits, bool WholePacks>
 __global__ void fill_then_scatter(const __grid_constant__ MaskArgs<Bits> args) {
   const MaskRow<Bits, kSimpleThreads> row(args, blockIdx.x);
-  release_next_and_wait();
+  wait_for_previous_kernel();
+  release_next_kernel();
   constexpr int kCells = WholePacks ? 16 / sizeof(Bits) : 1;
   Pack<Bits, kCells> dropped;
 #pragma unroll
@@ -86,9 +87,13 @@ void plan_top_k_mask(const Step& step, Plan& plan) {
 }
 
 void plan_top_k_mask_simple(const Step& step, Plan& plan) {
-  const RowShares shares(step["out"], step["out"].rows(), 1, 1);
+  const View& out = step["out"];
+  const RowShares shares(out, out.rows(), 1, 1);
+  // A row should still be in the L2 when its cells are scattered. Asking for shared memory keeps an SM to one block.
+  const bool has_long_rows = 2 * plan.gpu.multiprocessors * (out.bytes() / out.rows()) > plan.gpu.l2_bytes;
+  const int64_t shared_bytes = has_long_rows ? plan.gpu.max_shared_bytes / 2 + kKiB : 0;
   with_tile_types(step, [&]<class Bits, bool WholePacks>() {
-    plan.launch(fill_then_scatter<Bits, WholePacks>, {shares.blocks, kSimpleThreads},
+    plan.launch(fill_then_scatter<Bits, WholePacks>, {shares.blocks, kSimpleThreads, shared_bytes},
                 mask_args<Bits>(plan, step, shares));
   });
 }
