@@ -83,7 +83,12 @@ std::string output_meant_by(const std::string& name) {
 /// Answers in a short type from inputs in the same one were, as a rule, worked out in it too.
 Numerics numerics_of_answers(const TensorFile& file, const std::vector<TensorSpec>& inputs,
                              std::vector<std::string>& notes) {
-  if (file.metadata.contains("precision")) return Numerics::parse(file.metadata.at("precision")).with(kUndeclared);
+  try {
+    if (file.metadata.contains("precision")) return Numerics::parse(file.metadata.at("precision")).with(kUndeclared);
+  } catch (const UsageError& unknown) {
+    // Other programs have their own use for this key.
+    notes.push_back(fmt::format("warning: the metadata's precision is ignored: {}", unknown.what()));
+  }
   const std::string& type = file.stored_types.at(inputs.front().name);
   const auto is_answer_of_type = [&](const auto& entry) {
     return entry.second == type && std::ranges::count(inputs, entry.first, &TensorSpec::name) == 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "core/text.hpp"
 
@@ -9,6 +10,8 @@ namespace fusebench {
 namespace {
 
 constexpr std::array<std::string_view, 3> kClassNames = {"f32", "reduced", "bf16"};
+const std::map<std::string, std::string> kSpellings = {{"float32", "f32"}, {"fp32", "f32"}, {"float16", "f16"},
+                                                       {"fp16", "f16"},    {"half", "f16"}, {"bfloat16", "bf16"}};
 
 }  // namespace
 
@@ -28,8 +31,9 @@ Numerics Numerics::parse(std::string_view words) {
   Numerics numerics;
   for (const std::string& typed : split(list, ',')) {
     if (trimmed(typed).empty()) continue;
-    const std::string word =
-        match_name("precision", typed, {"f32", "reduced", "tf32", "f16", "bf16", "atomics", "softplus"});
+    const auto spelling = kSpellings.find(lower_case(trimmed(typed)));
+    const std::string word = match_name("precision", spelling == kSpellings.end() ? typed : spelling->second,
+                                        {"f32", "reduced", "tf32", "f16", "bf16", "atomics", "softplus"});
     numerics = numerics.with({.precision = precision_named(word).value_or(Precision::f32),
                               .softplus = word == "softplus" ? SoftplusLoss::total : SoftplusLoss::none,
                               .atomics = word == "atomics"});

@@ -24,7 +24,7 @@ struct Numerics {
   /// Allows what either does.
   Numerics with(const Numerics& other) const;
 
-  auto operator<=>(const Numerics&) const = default;
+  bool operator==(const Numerics&) const = default;
 };
 
 /// Where a user's kernel starts: upstream's softplus is common, and harmless at a model's steps.

@@ -120,7 +120,11 @@ class Run:
             rivals = dict.fromkeys(re.sub(r".*\((\w+)\)", r"our rendering, `\1`", row["rival"]) for row in rows)
             result = [*case.cells(), "; ".join(rivals)]
             for row in rows:
-                speedup = "none" if row["rival_speedup"] == 1 else f"{row['rival_speedup']:.{1 + (row['rival_speedup'] < 1.1)}f}×"
+                speedup = (
+                    "none"
+                    if row["rival_speedup"] == 1
+                    else f"{row['rival_speedup']:.{1 + (row['rival_speedup'] < 1.1)}f}×"
+                )
                 result += [f"{number(row['rival_us'])} → {number(row['median_us'])}", speedup]
             return result
 

@@ -27,7 +27,7 @@ class CliTest(CommandTest):
             ("--filter *gate*", "no glob"),
             ("--filter (.*)*z$", "takes too long"),
             ("--threads 4", "unknown flag '--threads'. The choices"),
-            ("--precision fp16", "did you mean 'f16'"),
+            ("--precision bf61", "did you mean 'bf16'"),
             ("--filter nothing-is-named-so", "selection is empty"),
             ("--shard 0/2", "from 1 to"),
             ("--shard 3/2", "I/N"),

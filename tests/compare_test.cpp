@@ -108,6 +108,8 @@ TEST(Compare, AllowsMoreForTheHostAndForPdl) {
   EXPECT_EQ(outcome({eager(10)}, {eager(18)}), gates(Change::slower));
   EXPECT_EQ(outcome({fallback(10)}, {fallback(18)}), passes(Change::inconclusive));
   EXPECT_EQ(outcome({row_at(10)}, {with(row_at(13), &Row::pdl, true)}), passes(Change::inconclusive));
+  EXPECT_EQ(outcome({row_at(1)}, {with(row_at(1.9), &Row::pdl, true)}), passes(Change::inconclusive));
+  EXPECT_EQ(outcome({row_at(100)}, {with(row_at(190), &Row::pdl, true)}), gates(Change::slower));
 }
 
 TEST(Compare, ShowsTimesThatMustNotGate) {
@@ -216,6 +218,29 @@ TEST(Compare, GivesNoVerdictWhereItCouldNotHaveFired) {
   EXPECT_THAT(why(timed_row("m", {10}), timed_row("m", {30})), HasSubstr("too few samples"));
   EXPECT_THAT(why(row_at(10), with(row_at(10), &Row::warning, "shared")), HasSubstr("not gated: shared"));
   EXPECT_EQ(why(timed_row("m", {10}), timed_row("m", {30}), DeviceKind::software), "");
+}
+
+TEST(Compare, OneJudgedRowExcusesNoOthers) {
+  const auto why = [](const Row& other, const Row& changed) {
+    return compare_results(results_with({row_at(10), other}), results_with({row_at(10), changed}), {})
+        .why_undecided.value_or("");
+  };
+  const Row on_vulkan = with(row_at(10), &Row::backend, "vulkan");
+  EXPECT_THAT(why(on_vulkan, with(on_vulkan, &Row::warning, "throttled")), HasSubstr("On vulkan, no time"));
+  const auto simple = [](double us) {
+    return with(with(row_at(us), &Row::variant, "simple"), &Row::warning, "throttled");
+  };
+  EXPECT_EQ(why(simple(10), simple(12)), "");
+  EXPECT_THAT(why(simple(10), simple(50)), HasSubstr("5 times as long"));
+}
+
+TEST(Compare, GatesOnRowsThatExistOnlyWhenTheyFail) {
+  for (const auto& [variant, regressions] : {std::pair{"expected", 1}, {"token:deeper", 1}, {"mine", 0}}) {
+    const Row failed = with(checked_row("m", Status::fail), &Row::variant, variant);
+    EXPECT_EQ(
+        compare_results(results_with({checked_row("m")}), results_with({checked_row("m"), failed}), {}).regressions(),
+        regressions);
+  }
 }
 
 TEST(Compare, GatesOnATokenThatDoesTheSameCalls) {

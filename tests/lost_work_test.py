@@ -9,12 +9,15 @@ import unittest
 from commands import BINARY, STORED_RUN, CommandTest
 
 LONG_RUN = [BINARY, "check", "--backend", "cpu", "--suite", "edge", "--json", "out.json", "--csv", "out.csv"]
+LONG_RUN += ["--junit", "out.xml"]
 
 
 class LostWork(CommandTest):
     def cut_short(self, stop):
         """Stops a run once it has shown three cases, and returns its exit status."""
-        with subprocess.Popen(LONG_RUN, cwd=self.folder, stdout=subprocess.PIPE, text=True, start_new_session=True) as run:
+        with subprocess.Popen(
+            LONG_RUN, cwd=self.folder, stdout=subprocess.PIPE, text=True, start_new_session=True
+        ) as run:
             shown = next(line for line in run.stdout if line.startswith("[3/")).split()[1]
             stop(run)
             run.wait()
@@ -22,6 +25,7 @@ class LostWork(CommandTest):
         self.assertTrue(saved["context"]["interrupted"])
         self.assertIn((shown, "pass"), [(row["case"], row["status"]) for row in saved["results"]])
         self.assertIn(shown, (self.folder / "out.csv").read_text())
+        self.assertIn('errors="1"', (self.folder / "out.xml").read_text())
         return run.returncode
 
     def test_signals_keep_the_rows_that_were_shown(self):

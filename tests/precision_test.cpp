@@ -97,6 +97,7 @@ TEST(Precision, ReducedExcusesNeitherOnePercentNorOneToken) {
     return verdict_on(key, outputs, allowed).failure.value_or("");
   };
   EXPECT_THAT(failure_with(0, 1.01F, Precision::reduced), HasSubstr("all are 1.01"));
+  EXPECT_THAT(failure_with(0, 1.01F, Precision::reduced), testing::Not(HasSubstr("declare")));
   EXPECT_THAT(failure_with(0, 0.99F, Precision::reduced), HasSubstr("times the right value"));
   EXPECT_THAT(failure_with(kTokens - 1, 0.9F, Precision::reduced), HasSubstr("only in token 511 (the last)"));
   EXPECT_THAT(failure_with(0, 1.1F, Precision::bf16), HasSubstr("times the right value"));

@@ -40,12 +40,16 @@ class FirstRelease(CommandTest):
         self.assertEqual(set((RELEASE / "cases.txt").read_text().split()) - set(listed.splitlines()), set())
 
     def test_a_dumped_case_opens_without_a_warning(self):
-        self.assertEqual(self.fusebench("check", "--backend", "cpu", "--inputs", RELEASE / "dumped.safetensors").stderr, "")
+        self.assertEqual(
+            self.fusebench("check", "--backend", "cpu", "--inputs", RELEASE / "dumped.safetensors").stderr, ""
+        )
 
     @unittest.skipUnless(usable_devices("vulkan") and shutil.which("glslc"), "needs a Vulkan device and glslc")
     def test_the_example_shader_passes(self):
         flags = ["--backend", "vulkan", "--suite", "smoke", "--variant", "mine"]
-        self.assertIn("pass mine", self.fusebench("check", *flags, "--shader", f"hc_post_gate={RELEASE}/mine.comp").stdout)
+        self.assertIn(
+            "pass mine", self.fusebench("check", *flags, "--shader", f"hc_post_gate={RELEASE}/mine.comp").stdout
+        )
 
 
 if __name__ == "__main__":

@@ -21,10 +21,10 @@ Numerics at_precision(Precision precision, const Numerics& allowed) {
 }  // namespace
 
 const Expectations& AnswerKey::expectations(Numerics numerics) {
-  auto found = expectations_.find(numerics);
+  const std::pair key(numerics.precision, numerics.softplus);
+  auto found = expectations_.find(key);
   if (found != expectations_.end()) return found->second;
-  return expectations_[numerics] =
-             reference(problem_.source().op().name(), problem_.params(), problem_.inputs(), numerics);
+  return expectations_[key] = reference(problem_.source().op().name(), problem_.params(), problem_.inputs(), numerics);
 }
 
 Verdict AnswerKey::judge_outputs(const Tensors& outputs, const Allowance& allowance) {
@@ -63,7 +63,13 @@ Verdict AnswerKey::climb(const Candidates& candidates, const Allowance& allowanc
     verdict = judge_at(candidates, loosest = at_precision(allowed.precision, allowed), false);
   if (verdict.failure) {
     verdict = judge_at(candidates, loosest, false, true);
-    *verdict.failure += looser_class_met(candidates, allowed, verdict);
+    // No rounding puts every element off by the same factor.
+    const bool is_scaled = std::ranges::any_of(candidates, [&](const Candidate& candidate) {
+      return common_factor({candidate.values, expectations(loosest).at(candidate.output), candidate.storage_roundoff})
+          .has_value();
+    });
+    const std::string hint = softplus_hint(candidates, allowed, verdict);
+    *verdict.failure += hint.empty() && !is_scaled ? class_hint(candidates, allowed, verdict) : hint;
     return verdict;
   }
   if (allowed.precision != Precision::bf16) return verdict;
@@ -89,13 +95,17 @@ Verdict AnswerKey::judge_at(const Candidates& candidates, Numerics numerics, boo
   return verdict;
 }
 
-std::string AnswerKey::looser_class_met(const Candidates& candidates, Numerics allowed, const Verdict& failed) {
+std::string AnswerKey::softplus_hint(const Candidates& candidates, Numerics allowed, const Verdict& failed) {
   const bool may_be_softplus = expectations().begin()->second.has_softplus && allowed.softplus != SoftplusLoss::total;
   if (may_be_softplus && std::isfinite(failed.max_error_ratio) &&
       !judge_at(candidates, {allowed.precision, SoftplusLoss::total}, false).failure) {
     return "; a softplus of the form log(1 + exp(dt)), which loses small steps, explains it: use log1p, or declare "
            "`softplus`";
   }
+  return "";
+}
+
+std::string AnswerKey::class_hint(const Candidates& candidates, Numerics allowed, const Verdict& failed) {
   for (const Precision precision : {Precision::reduced, Precision::bf16}) {
     if (precision <= allowed.precision || failed.nmse > kLargestRoundingNmse) continue;
     const Verdict looser = judge_at(candidates, at_precision(precision, allowed), false);

@@ -38,10 +38,12 @@ class AnswerKey {
 
   Verdict climb(const Candidates& candidates, const Allowance& allowance);
   Verdict judge_at(const Candidates& candidates, Numerics numerics, bool any_ties, bool explains = false);
-  std::string looser_class_met(const Candidates& candidates, Numerics allowed, const Verdict& failed);
+  /// What would have to be declared for these to pass; empty if that would not do.
+  std::string softplus_hint(const Candidates& candidates, Numerics allowed, const Verdict& failed);
+  std::string class_hint(const Candidates& candidates, Numerics allowed, const Verdict& failed);
 
   Problem problem_;
-  std::map<Numerics, Expectations> expectations_;
+  std::map<std::pair<Precision, SoftplusLoss>, Expectations> expectations_;
 };
 
 }  // namespace fusebench

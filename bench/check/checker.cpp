@@ -45,13 +45,20 @@ class Trial {
         work_(checker.problem().source().op().work(checker.problem().params())),
         pdl_(options.pdl && link.device().has_pdl),
         memory_(link.borrow_memory(chain.memory_bytes())),
-        image_(checker.problem().layout(), chain.arena(), chain.scratch_views()),
-        eager_(link.record({.steps = chain.steps(), .mode = Mode::eager, .pdl = pdl_}, memory_)) {}
+        image_(checker.problem().layout(), chain.arena(), chain.scratch_views()) {}
 
   Verdict run() {
     const bool is_thorough =
         link_.device().kind == DeviceKind::gpu || work_.bytes() <= (is_users() ? kMostEmulatedBytes : kSmallBytes);
-    Verdict verdict = is_thorough ? run_in_every_way() : run_plainly();
+    // The slow kernels read the padding too, which compute-sanitizer wants written first.
+    if (delays())
+      link_.record({.steps = {{"fill", {}, {{"dst", late_memory()}}, {{"value", 0.0}}}}, .mode = Mode::eager}, memory_)
+          ->replay();
+    image_.set_inputs((is_thorough ? checker_.decoy().problem() : checker_.problem()).inputs());
+    image_.upload(link_, memory_);
+    // Only now, since recording already runs whatever a plug-in puts on another stream.
+    eager_ = link_.record({.steps = chain_.steps(), .mode = Mode::eager, .pdl = pdl_}, memory_);
+    Verdict verdict = is_thorough ? run_in_every_way() : judged(outputs_of(*eager_));
     if (const auto stray = image_.find_stray_write(link_, memory_)) {
       // That spoils the runs that follow, so only a fresh one says whether the outputs are wrong too.
       verdict = run_plainly();
@@ -95,14 +102,14 @@ class Trial {
     return judged(outputs_from_poison(*eager_));
   }
 
+  bool delays() const { return pdl_ && !chain_.visits_host(); }
+  View late_memory() const { return View::dense(DType::f32, {std::min(chain_.memory_bytes(), kMostLateBytes) / 4}); }
+
   /// Until the second inversion ends, which takes a while, the chain's memory holds the wrong bits.
   std::unique_ptr<Recording> record_graph(bool behind_slow_kernels) {
     if (!behind_slow_kernels) return link_.record({.steps = chain_.steps()}, memory_);
-    const View late = View::dense(DType::f32, {std::min(chain_.memory_bytes(), kMostLateBytes) / 4});
-    std::vector<Step> steps(2, {"slow_invert", {}, {{"dst", late}}});
+    std::vector<Step> steps(2, {"slow_invert", {}, {{"dst", late_memory()}}});
     steps.insert(steps.end(), chain_.steps().begin(), chain_.steps().end());
-    // The inversions read the padding too, which compute-sanitizer wants written first.
-    link_.record({.steps = {{"fill", {}, {{"dst", late}}, {{"value", 0.0}}}}, .mode = Mode::eager}, memory_)->replay();
     return link_.record({.steps = steps, .pdl = true}, memory_);
   }
 
@@ -120,10 +127,7 @@ class Trial {
 
   /// The first run is on other values, so that whatever a kernel keeps from it is wrong in the later ones.
   Verdict run_in_every_way() {
-    const bool delays = pdl_ && !chain_.visits_host();
-    const std::unique_ptr<Recording> graph = record_graph(delays);
-    image_.set_inputs(checker_.decoy().problem().inputs());
-    image_.upload(link_, memory_);
+    const std::unique_ptr<Recording> graph = record_graph(delays());
     replay(*eager_);
     std::optional<Verdict> on_decoy;
     if (can_judge_decoy()) on_decoy = checker_.decoy().judge_outputs(image_.read_outputs(link_, memory_), allowance_);
@@ -139,12 +143,12 @@ class Trial {
     image_.upload_poison(link_, memory_);
     if (const Tensors replayed = outputs_of(*graph); first_difference(over_answers, replayed, 2))
       verdict.merge(judged(replayed));
-    if (verdict.failure) return plainest_failure(blame_graph(verdict, delays), std::nullopt);
+    if (verdict.failure) return plainest_failure(blame_graph(verdict), std::nullopt);
     return on_decoy && on_decoy->failure ? on_decoy->prefix("in its first run, on other values: ") : verdict;
   }
 
-  Verdict blame_graph(Verdict verdict, bool was_delayed) {
-    if (was_delayed && !judged(outputs_from_poison(*record_graph(false))).failure)
+  Verdict blame_graph(Verdict verdict) {
+    if (delays() && !judged(outputs_from_poison(*record_graph(false))).failure)
       return verdict.prefix("under PDL it does not wait for the kernel before it, or skips its work: ");
     return verdict.prefix("when replayed from a graph, which holds only the work on the given stream: ");
   }

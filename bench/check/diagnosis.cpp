@@ -52,32 +52,41 @@ std::string where_they_lie(const ElementTest& test) {
 }
 
 std::string what_they_hold(const ElementTest& test) {
-  int64_t wrong = 0, unwritten = 0, nans = 0, zeros = 0, telling = 0;
-  double products = 0, squares = 0;  // a least-squares factor, with each element weighed by its bound
+  int64_t wrong = 0, unwritten = 0, nans = 0, zeros = 0;
   for_each_wrong(test, [&](int64_t index) {
     ++wrong;
     unwritten += test.is_unwritten(index);
     nans += std::isnan(test.got(index));
     zeros += test.got(index) == 0;
-    const double weighed = test.wanted(index) / test.bound(index);
-    telling += std::abs(weighed) > 1;
-    products += weighed * test.got(index) / test.bound(index);
-    squares += weighed * weighed;
   });
   if (unwritten == wrong) return "; all hold poison: they were never written, or came from outside a tensor";
   if (nans == wrong) return "; all are NaN";
   if (wrong > 1 && zeros == wrong) return "; all are 0";
+  const std::optional<double> factor = common_factor(test);
+  return factor ? fmt::format("; all are {:.5g} times the right value", *factor) : "";
+}
+
+}  // namespace
+
+std::optional<double> common_factor(const ElementTest& test) {
+  int64_t wrong = 0, telling = 0;
+  double products = 0, squares = 0;  // for least squares, with each element weighed by its bound
+  for_each_wrong(test, [&](int64_t index) {
+    const double weighed = test.wanted(index) / test.bound(index);
+    ++wrong;
+    telling += std::abs(weighed) > 1;
+    products += weighed * test.got(index) / test.bound(index);
+    squares += weighed * weighed;
+  });
   const double factor = products / squares;
-  bool fits = telling > 1 && 2 * telling > wrong && std::isfinite(factor);
-  if (!fits) return "";
+  if (telling < 2 || 2 * telling <= wrong || !std::isfinite(factor)) return std::nullopt;
+  bool fits = true;
   for_each_wrong(test, [&](int64_t index) {
     fits = fits && std::abs(test.got(index) - factor * test.wanted(index)) <=
                        std::max(1.0, std::abs(factor)) * test.bound(index);
   });
-  return fits ? fmt::format("; all are {:.5g} times the right value", factor) : "";
+  return fits ? std::optional(factor) : std::nullopt;
 }
-
-}  // namespace
 
 std::string describe_places(const std::vector<bool>& marked, const std::string& axis) {
   const int64_t size = std::ssize(marked);

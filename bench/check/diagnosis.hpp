@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,9 @@ namespace fusebench {
 
 /// What an output's wrong elements have in common: where they lie, and what they hold. Each finding follows "; ".
 std::string diagnose(const ElementTest& test);
+
+/// What all the wrong elements are off by, if they share a factor.
+std::optional<double> common_factor(const ElementTest& test);
 
 /// Such as "the last 3 of 67 tokens". Empty if the places that are marked show no pattern.
 std::string describe_places(const std::vector<bool>& marked, const std::string& axis);

@@ -55,7 +55,8 @@ void ResultSaver::write(const Results& results, bool is_final) const {
   const auto attempt = [&](const std::string& path, const auto& contents) {
     try {
       // /dev/stdout may lead to a regular file, which must not be replaced under the terminal's feet.
-      const bool is_once = is_stream(path) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
+      const bool is_once =
+          is_stream(path) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/");
       if (!path.empty() && (is_final || !is_once)) write_file(path, contents());
     } catch (const UsageError& error) {
       if (failure.empty()) failure = error.what();

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "bench/compare/accuracy.hpp"
 #include "bench/compare/drift.hpp"
 #include "bench/results/devices.hpp"
 #include "core/errors.hpp"
+#include "core/text.hpp"
 
 namespace fusebench {
 namespace {
@@ -16,6 +18,7 @@ namespace {
 constexpr size_t kFewestSamples = 3;
 /// Samples that leave the ratio open by more than this factor judge nothing.
 constexpr double kWidestInterval = 4;
+constexpr double kMostUngatedSlowdown = 2;
 
 bool has_too_few_samples(const Row& row) { return !row.samples_us.empty() && row.samples_us.size() < kFewestSamples; }
 
@@ -47,8 +50,12 @@ ComparedRow judge_status(const RowPair& pair, const CompareOptions& options) {
   switch (pair.after->status) {
     case Status::pass: return {pair, pair.before ? Change::fixed : Change::added};
     case Status::unsupported: return {pair, passed ? Change::lost : Change::same, {}, passed ? reason : "", passed};
-    default: return {pair, passed ? Change::broken : Change::failing, {}, reason, passed};
+    default: break;
   }
+  // A tensor file's answers and a model's token have a row only when they fail.
+  const bool was_right =
+      passed || (!pair.before && (pair.after->variant == "expected" || split(pair.after->variant, ':')[0] == kTokenOp));
+  return {pair, was_right ? Change::broken : Change::failing, {}, reason, was_right};
 }
 
 /// A change must outlast the drift. Sameness need not, or no eager row could ever be the same.
@@ -104,32 +111,39 @@ ComparedRow judge_passes(const RowPair& pair, const Drift& drift, const Results&
   return compared;
 }
 
+/// `timed` are one GPU's rows.
+std::optional<std::string> why_undecided(std::vector<const ComparedRow*> timed, const Drift& drift) {
+  // A host may well be several times as fast as another; that says nothing against the device's own timestamps.
+  const auto is_eager = [](const ComparedRow* row) { return row->rows.after->mode != "graph"; };
+  if (!std::ranges::all_of(timed, is_eager)) std::erase_if(timed, is_eager);
+  if (std::ranges::none_of(timed, &ComparedRow::time_was_judged)) {
+    const std::string& note = timed.front()->note;
+    return fmt::format("no time could be judged: {}", note.empty() ? "the samples scatter too widely" : note);
+  }
+  for (const ComparedRow* row : timed) {
+    if (const std::optional<double> factor = drift.upheaval(row->rows)) {
+      return fmt::format(
+          "the floors themselves take {:.2g} times as long as they did; time both builds on one idle card", *factor);
+    }
+    if (!row->time_was_judged && row->ratio && row->ratio->low > kMostUngatedSlowdown)
+      return fmt::format("a row takes {:.2g} times as long, but cannot be judged: {}", row->ratio->value, row->note);
+  }
+  return std::nullopt;
+}
+
 /// A gate that could not have fired must not pass for one that found nothing.
 std::optional<std::string> why_undecided(const Comparison& comparison, const Drift& drift, const Results& base,
                                          const Results& next) {
-  std::vector<const ComparedRow*> timed;
+  std::map<std::pair<std::string, std::string>, std::vector<const ComparedRow*>> by_gpu;
   for (const ComparedRow& row : comparison.rows) {
     const auto& [before, after] = row.rows;
     if (before && after && before->status == Status::pass && after->status == Status::pass && after->mode &&
         before->device == after->device && is_gpu(base.context, before->backend, before->device) &&
         is_gpu(next.context, after->backend, after->device))
-      timed.push_back(&row);
+      by_gpu[{after->backend, after->device}].push_back(&row);
   }
-  if (timed.empty()) return std::nullopt;
-  if (std::ranges::none_of(timed, &ComparedRow::time_was_judged)) {
-    const std::string& note = timed.front()->note;
-    return fmt::format("No GPU time could be judged: {}.", note.empty() ? "the samples scatter too widely" : note);
-  }
-  // A host may well be several times as fast as another; that says nothing against the device's own timestamps.
-  const bool has_graphs =
-      std::ranges::any_of(timed, [](const ComparedRow* row) { return row->rows.after->mode == "graph"; });
-  for (const ComparedRow* row : timed) {
-    const std::optional<double> factor = drift.upheaval(row->rows);
-    if (!factor || (has_graphs && row->rows.after->mode != "graph")) continue;
-    return fmt::format(
-        "On {}, the floors themselves take {:.2g} times as long as they did, so the runs' times cannot be "
-        "compared; time both builds on one idle card.",
-        row->rows.after->backend, *factor);
+  for (const auto& [gpu, timed] : by_gpu) {
+    if (const auto why = why_undecided(timed, drift)) return printable(fmt::format("On {}, {}.", gpu.first, *why));
   }
   return std::nullopt;
 }

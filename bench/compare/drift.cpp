@@ -21,7 +21,10 @@ constexpr Allowance kHostFallback = {2, 3, 2.8, 2.8};
 // Where no floor of the row's own is in both runs.
 constexpr double kLeastWithoutFloor = 1.03;
 // `--pdl auto` chooses by timing, so a near tie can go either way, and the choice moves the other variants too.
-constexpr double kOtherPdlSetting = 2;
+// It is worth up to a microsecond or two for each launch, and crowds some long kernels.
+constexpr double kPdlMicroseconds = 2;
+constexpr double kLeastForPdl = 1.3;
+constexpr double kMostForPdl = 2;
 // Not the largest, so that one disturbed case does not blunt the gate for all the others.
 constexpr double kUsualQuantile = 0.9;
 
@@ -82,7 +85,12 @@ double Drift::of(const RowPair& pair) const {
   const Row& before = *pair.before;
   const Row& after = *pair.after;
   const Allowance allowance = allowance_of(after);
-  double least = before.pdl == after.pdl ? allowance.least : kOtherPdlSetting;
+  double least = allowance.least;
+  if (before.pdl != after.pdl && before.median_us > 0) {
+    const double by_launches =
+        1 + kPdlMicroseconds * static_cast<double>(before.launches.value_or(1)) / *before.median_us;
+    least = std::max(least, std::clamp(by_launches, kLeastForPdl, kMostForPdl));
+  }
   if (after.op == kTokenOp || !have_like_floors(before, after)) least = std::max(least, kLeastWithoutFloor);
   // Two devices' floors differ because the devices do.
   if (before.device != after.device) return std::log(least);

@@ -36,6 +36,7 @@ Results token_rows_of(const Results& results, bool knows_pdl) {
     row.mode = token.mode;
     row.cache = "cold";
     if (knows_pdl) row.pdl = token.pdl;
+    row.launches = token.launches;
     row.samples_us = token.samples_us;
     row.median_us = token.median_us;
     row.ci_low_us = token.ci_low_us;

@@ -38,11 +38,21 @@ std::string to_junit(const Results& results) {
     const bool has_siblings = std::ranges::count(results.context.devices, row.backend, &DeviceInfo::backend) > 1;
     return has_siblings && row.device_index ? fmt::format("{}:{}", row.backend, *row.device_index) : row.backend;
   };
+  std::vector<Row> all = results.rows;
+  if (results.context.interrupted) {
+    // Or the file of a run that was killed would be all green.
+    Row& row = all.emplace_back();
+    row.backend = "fusebench";
+    row.op = row.device = row.case_name = "run";
+    row.variant = "finishes";
+    row.status = Status::crashed;
+    row.reason = "the run was interrupted, so rows are missing";
+  }
   std::map<std::string, std::vector<Row>> suites;
-  for (const Row& row : results.rows) suites[fmt::format("{} ({})", owner_of(row), row.device)].push_back(row);
+  for (const Row& row : all) suites[fmt::format("{} ({})", owner_of(row), row.device)].push_back(row);
 
   std::string xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n";
-  xml += fmt::format("<testsuites name=\"fusebench\" {}>\n", counts_of(results.rows));
+  xml += fmt::format("<testsuites name=\"fusebench\" {}>\n", counts_of(all));
   for (const auto& [name, rows] : suites) {
     xml += fmt::format("  <testsuite name=\"{}\" {}>\n", xml_escaped(name), counts_of(rows));
     for (const Row& row : rows) xml += test_case(row, owner_of(row));

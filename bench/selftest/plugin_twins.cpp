@@ -97,6 +97,10 @@ void add_gates(Twins& twins) {
   };
   add("launches on the default stream", gate<default_stream>());
   add("launches on a stream of its own", gate<own_stream>());
+  const auto scan_astray = [](const fusebench_call* call, void*, int) {
+    return launch_plain_scan({call, ScanFault::none, Operands::f32, 0}, nullptr);
+  };
+  add("launches on the default stream", {"ssm_scan", "", scan_astray, nullptr, nullptr, 0}, scan());
   add("one of two launches astray", gate_without_workspace<one_launch_astray>(), gate<forks_and_joins>());
   add("keeps its first call's weights", gate_without_workspace<weights_kept>(), gate_without_workspace());
   add("runs its two kernels backwards", gate_without_workspace<kernels_backwards>(), gate_without_workspace());
@@ -112,6 +116,9 @@ void add_gates(Twins& twins) {
   add("reads a token past its input, and drops it", gate<reads_next_token>());
   add("NaN where the answer is infinite", gate<nan_for_infinity>());
   add("eps fixed at 1e-6", gate<fixed_eps>("hc_post_gate_norm"), gate("hc_post_gate_norm"));
+  const auto as_bf16 = [](fusebench_variant variant) { return variant.precision = FUSEBENCH_PRECISION_BF16, variant; };
+  add("eps fixed at 1e-6, declared bf16", as_bf16(gate<fixed_eps>("hc_post_gate_norm")),
+      as_bf16(gate("hc_post_gate_norm")));
   twins.add_honest("a second stream, forked and joined", "cuda", gate<forks_and_joins>("hc_post_gate_norm"));
 }
 #endif

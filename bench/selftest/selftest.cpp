@@ -14,12 +14,15 @@
 namespace fusebench {
 namespace {
 
-bool is_small(const Case& source) {
+/// Of the cases that every right kernel is put to.
+constexpr int64_t kMostCost = 1'000'000;
+
+int64_t cost_of(const Case& source) {
   const Work work = source.op().work(source.params());
-  return work.bytes() < kMiB && work.multiply_adds < 10'000'000;
+  return work.bytes() + work.multiply_adds;
 }
 
-/// Small ones first, so that few twins meet the large.
+/// `smoke`, then `edge` from the cheapest on, so that few twins meet the large cases.
 std::vector<Case> cases_for(const Twin& twin) {
   if (twin.broken && twin.size != Params()) return {Case(find_op(twin.op), "selftest", twin.size)};
   std::vector<Case> cases;
@@ -28,8 +31,8 @@ std::vector<Case> cases_for(const Twin& twin) {
                          [&](const Case& one) { return one.op().name() == twin.op; });
   }
   for (Case& one : cases) one = one.with(twin.size);
-  const auto large = std::stable_partition(cases.begin(), cases.end(), is_small);
-  if (!twin.broken) cases.erase(large, cases.end());
+  std::ranges::stable_sort(cases, {}, [](const Case& one) { return one.model() == "edge" ? cost_of(one) : 0; });
+  if (!twin.broken) std::erase_if(cases, [](const Case& one) { return cost_of(one) > kMostCost; });
   return cases;
 }
 

@@ -37,6 +37,7 @@ double best_seconds(Recording& recording, int attempts) {
 /// One chain in one mode and cache state, with its repeats calibrated.
 struct Measurement {
   const Contender* contender;  // null for a floor
+  Cache cache;
   Program program;
   std::unique_ptr<Recording> recording = {};
 };
@@ -167,7 +168,7 @@ class CaseTimer {
     int64_t most = std::max<int64_t>(kMaxLaunches / std::ssize(steps), 1);
     if (cache == Cache::cold && sets_->count() < rotation_) most = std::min(most, sets_->count());
     for (int64_t repeats = 1;;) {
-      Measurement measurement{contender, program_of(steps, mode, cache, repeats)};
+      Measurement measurement{contender, cache, program_of(steps, mode, cache, repeats)};
       measurement.recording = link_.record(measurement.program, *memory_);
       if (repeats == 1 && link_.device().kind == DeviceKind::gpu) measurement.recording->replay();  // loads the code
       const double seconds = std::max(measurement.recording->replay(), 1e-9);
@@ -186,7 +187,8 @@ class CaseTimer {
     const Contender* contender = measurement.contender;
     if (!contender || failures_.contains(contender)) return;
     announce_(contender->row.variant);
-    const auto verify = [&](Recording& recording, const std::vector<int64_t>& sets) {
+    const auto verify = [&](Recording& recording, std::vector<int64_t> sets) {
+      sets.erase(std::unique(sets.begin(), sets.end()), sets.end());
       sets_->reset(sets);
       recording.replay();
       if (Verdict verdict = sets_->judge(sets, contender->allowance); verdict.failure)
@@ -194,8 +196,7 @@ class CaseTimer {
     };
     Program program = measurement.program;
     const int64_t last = std::ssize(program.bases) - 1;
-    if (last == 0) return verify(*measurement.recording, {0});
-    if (program.bases[1] != program.bases[0])
+    if (measurement.cache == Cache::cold)
       return verify(*measurement.recording, {0, std::min(last, sets_->count() - 1)});
     verify(*measurement.recording, {0});
     program.bases.back() = sets_->base(1);

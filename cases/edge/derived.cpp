@@ -20,7 +20,7 @@ const Sizes kTokenCounts = {1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 1
 const Sizes kRowWidths = {1, 31, 32, 33, 63, 65, 127, 128, 129, 257};
 const Sizes kOtherSizes = {1, 32, 33};
 /// Far from any default, so that even a small term such as eps shows.
-constexpr std::array kScalars = {0.37, -1.7, 0.0};
+constexpr std::array kScalars = {0.37, 37.0, -1.7, 0.0};
 /// Slices a gibibyte apart, so that the last one's offset in elements passes 2^32.
 constexpr int64_t kFarSlices = 17;
 
