@@ -33,8 +33,8 @@ BUNDLED = {
     "hc_post_gate_norm.comp": ["hc_post_gate_norm"],
     "norm.glsl": ["hc_post_gate_norm"],
     "ssm_scan_simple.comp": ["ssm_scan_simple", "ssm_scan_gate:ssm_scan_simple"],
-    "ssm_scan.glsl": ["ssm_scan_gate:ssm_scan_decode", "ssm_scan_gate:ssm_scan_simple"],
-    "ssm_scan_decode.comp": ["ssm_scan_gate:ssm_scan_decode"],
+    "ssm_scan.glsl": ["ssm_scan_gate:ssm_scan_decode", "ssm_scan_gate:ssm_scan_simple", "ssm_scan_simple"],
+    "ssm_scan_decode.comp": ["ssm_scan_gate:ssm_scan_decode", "ssm_scan_decode"],
     "top_k_mask_simple.comp": ["top_k_mask_simple"],
     "mask_row.glsl": ["top_k_mask", "top_k_mask_simple"],
     "top_k_mask.comp": ["top_k_mask"],
@@ -43,7 +43,7 @@ BUNDLED = {
     "mask_tile.glsl": ["top_k_mask", "top_k_select_mask"],
     "selection.glsl": ["top_k_select_mask"],
     "ssm_scan_decays.glsl": ["ssm_scan_prefill"],
-    "ssm_scan_prefill.comp": ["ssm_scan_gate:ssm_scan_prefill"],
+    "ssm_scan_prefill.comp": ["ssm_scan_gate:ssm_scan_prefill", "ssm_scan_prefill"],
 }
 
 TOKEN = re.compile(r"//.*|barrier\(\);|0x[0-9a-f]+|\d+\.\d*|\w+|\+\+|--|<<|>>|&&|\|\||[-+*/|&<>=!]=|\S")
@@ -64,7 +64,12 @@ class Mutant(NamedTuple):
         return "\n".join(lines) + "\n"
 
     def code(self) -> str:
-        return self.line.split("//")[0].strip()
+        """The mutant's name. Lines that read alike, as barriers do, are numbered so that each needs its own reason."""
+        lines = [line.strip() for line in self.file.read_text(encoding="utf-8").splitlines()]
+        own = lines[self.number - 1]
+        code = self.line.split("//")[0].strip()
+        name = f"no {own}" if code == ";" else code
+        return f"{name} #{lines[: self.number].count(own)}" if lines.count(own) > 1 else name
 
 
 def replacement(token: str) -> str | None:
@@ -158,7 +163,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     groups = tomllib.loads(EXPLANATIONS.read_text(encoding="utf-8"))["equivalent"]
-    explained = {(group["file"], line) for group in groups for line in group["mutants"]}
+    explained = {(group["file"], line): group["why"] for group in groups for line in group["mutants"]}
     noted = options.resume.read_text().splitlines() if options.resume and options.resume.exists() else []
     known = dict(line.split(" ", 1) for line in noted)
 
@@ -166,8 +171,8 @@ def main() -> int:
         key = hashlib.sha256(mutant.source().encode()).hexdigest()[:16]
         if key in known:
             return known[key]
-        if (mutant.file.name, mutant.code()) in explained:
-            return "equivalent"
+        if why := explained.get((mutant.file.name, mutant.code())):
+            return "out of lavapipe's reach" if why.startswith("Not equivalent") else "equivalent"
         fate = fate_of(mutant, options)
         if fate == "SURVIVED":
             print(f"SURVIVED {mutant.file.name}:{mutant.number}: {mutant.code()}", flush=True)
