@@ -14,13 +14,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+import tomllib
 
 ROOT = Path(__file__).resolve().parent.parent
 SHADERS = ROOT / "vulkan/shaders"
@@ -87,7 +88,7 @@ def mutants_of(file: Path, targets: list[tuple[str, Path]]) -> Iterator[Mutant]:
     in_interface = False
     for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), 1):
         is_declaration = in_interface or line.startswith(("#", "layout", "shared"))
-        in_interface = is_declaration and not line.startswith("#") and "};" not in line and (in_interface or "{" in line)
+        in_interface = (in_interface or (line.startswith("layout") and "{" in line)) and "};" not in line
         for token in [] if is_declaration else TOKEN.finditer(line):
             # An unrolled loop indexes a local array, and a round too many is undefined and compiled away.
             is_unrolled_bound = token[0] == "<" and re.search(r"unroll]] for [^;]*;[^;]*$", line[: token.start()])
@@ -165,7 +166,7 @@ def main() -> int:
     groups = tomllib.loads(EXPLANATIONS.read_text(encoding="utf-8"))["equivalent"]
     explained = {(group["file"], line): group["why"] for group in groups for line in group["mutants"]}
     noted = options.resume.read_text().splitlines() if options.resume and options.resume.exists() else []
-    known = dict(line.split(" ", 1) for line in noted)
+    known: dict[str, str] = dict(line.split(" ", 1) for line in noted)
 
     def examine(mutant: Mutant) -> str:
         key = hashlib.sha256(mutant.source().encode()).hexdigest()[:16]
