@@ -39,6 +39,14 @@ void all_dead(const Params&, Random, Tensors& inputs) {
   fill_with(inputs["picks"], -1);
 }
 
+/// Every score but −∞ and NaN is live, however large or small.
+void special_scores(const Params&, Random random, Tensors& inputs) {
+  using Limits = std::numeric_limits<float>;
+  constexpr std::array<double, 5> kSizes = {INFINITY, NAN, Limits::max(), Limits::denorm_min(), 0};
+  fill(inputs["score"],
+       [&](int64_t index) { return std::copysign(kSizes[random.below(index, kSizes.size())], index % 2 ? -1 : 1); });
+}
+
 /// NaN payloads, infinities, subnormals and −0 must come through untouched.
 void arbitrary_bits(const Params&, Random random, Tensors& inputs) {
   HostTensor& mask = inputs["mask"];
@@ -54,6 +62,17 @@ void arbitrary_bits(const Params&, Random random, Tensors& inputs) {
 
 void scattered_cells(const Params&, Random random, Tensors& inputs) {
   if (inputs.contains("blocks")) random.shuffle(inputs["blocks"].as<int32_t>());
+}
+
+/// A third of the blocks stay runs of cells, a third have one cell off by one, and a third only one cell in the row.
+void broken_runs(const Params& params, Random random, Tensors& inputs) {
+  HostTensor& blocks = inputs["blocks"];
+  const int64_t width = params.integer("block");
+  fill(blocks, [&](int64_t index) {
+    const bool is_chosen = random.below(index / width, width) == index % width;
+    const int64_t kind = index / width % 3;
+    return kind == 2 && !is_chosen ? kMaxSize : blocks.value(index) + (kind == 1 && is_chosen);
+  });
 }
 
 }  // namespace
@@ -89,6 +108,16 @@ void add_mask_edge_cases(std::vector<Case>& cases) {
     edge.add("block_size", {{"block", block}, {"k", 5}, {"n_head", 4}}, scattered_cells);
   edge.add("one_option", {{"score", 1}, {"n_blocks", 1500}});
   edge.add("one_option", {{"n_extra", 700}});
+  // A short row gets few threads, so each has many extra cells.
+  edge.add("one_option", {{"n_kv", 200}, {"k", 2}, {"n_extra", 150}});
+  // Rows start at every alignment, and at the worst one end with the 512th pack of 16 bytes.
+  edge.add("broken_runs", kBlockMask.with({{"n_kv", 4089}, {"n_tokens", 17}, {"k", 200}}), broken_runs);
+  // Several aligned packs a thread, most of which keep something.
+  edge.add("row_length", {{"n_kv", 48000}, {"k", 16000}});
+  // The shape seeds a random layout: the mask and the output both skip every other cell, or are both transposed.
+  edge.add("strided", {{"n_kv", 1006}, {"layout", "random"}});
+  edge.add("strided", {{"n_kv", 1666}, {"n_tokens", 9}, {"layout", "random"}});
+  edge.add("special_scores", kBlockMask.with({{"k", 100}}), special_scores);
 
   for (const char* axis : {"n_tokens", "n_head", "n_seqs"}) {
     edge.add("grid_limit", Params{{"n_kv", 8}, {"k", 2}, {"n_tokens", 1}}.with({{axis, kPastGridLimit}}));

@@ -91,6 +91,13 @@ void every_dt(const Params& params, Random random, Tensors& inputs) {
   set_dt(inputs, [&](int64_t index) { return random.uniform(index, -30, 30); });
 }
 
+/// A series for log(1 + e^-|dt|) converges most slowly here, and a steep decay magnifies its error.
+void zero_dt(const Params& params, Random random, Tensors& inputs) {
+  state_alone(params, random, inputs);
+  fill_with(inputs["A"], -64);
+  set_dt(inputs, [](int64_t) { return 0.0; });
+}
+
 /// After a huge step, a difference of prefix sums has lost the small ones; and a quotient of decays is 0/0.
 void sudden_forgetting(const Params& params, Random random, Tensors& inputs) {
   slow_decay(params, random, inputs);
@@ -160,6 +167,7 @@ void add_numerical_cases(EdgeCases& edge) {
     edge.add("operand_range", size, beyond_half_range);
   }
   edge.add("softplus_range", {{"n_seqs", 64}}, every_dt);
+  edge.add("softplus_series", {}, zero_dt);
   edge.add("chunk_boundary", {{"n_tokens", 513}}, impulse);
   for (const int64_t tokens : {300, 2049}) edge.add("decay_start", {{"n_tokens", tokens}}, slow_decay);
   edge.add("strong_decay", {{"n_tokens", 150}}, sudden_forgetting);
@@ -178,8 +186,9 @@ void add_shape_cases(EdgeCases& edge) {
     edge.add("mamba1", size.with({{"mamba1", 1}, {"d_state", 16}, {"head_dim", 1}, {"n_head", 130}}));
     edge.add("mamba1", size.with({{"mamba1", 1}}));
   }
+  edge.add("snapshots", {{"n_tokens", 5}, {"snapshots", 3}});
   edge.add("snapshots", {{"n_tokens", 40}, {"snapshots", 40}});
-  for (const int64_t states : {1, 7, 516})
+  for (const int64_t states : {1, 7, 24, 516})
     edge.add("odd_state", {{"d_state", states}, {"head_dim", 3}, {"n_tokens", 5}});
   for (const int64_t tokens : {9, 33}) edge.add("wide_offsets", {{"n_tokens", tokens}, {"layout", "far"}});
   for (const char* axis : {"n_tokens", "n_seqs", "n_head", "head_dim"}) {

@@ -30,6 +30,7 @@ double adjacent_floats(int64_t column, int64_t) {
 double fourfold(int64_t column, int64_t) { return static_cast<double>(column >> 2); }
 double signed_zeros(int64_t column, int64_t) { return column % 2 ? 0.0 : -0.0; }
 double descending_negatives(int64_t column, int64_t) { return -1 - static_cast<double>(column); }
+double across_zero(int64_t column, int64_t) { return column == 0 ? -1e30 : static_cast<double>(column - 300); }
 
 /// The large scores all fall to the same few threads, whatever power of two there are of them.
 double periodic(int64_t column, int64_t) {
@@ -47,11 +48,23 @@ double extremes(int64_t column, int64_t) {
   return kSizes[column % kSizes.size()] * (column / kSizes.size() % 2 ? -1 : 1);
 }
 
+/// Each row takes another route through a selection, and every other one keeps its ordinary scores.
+void unlike_rows(const Params&, Random, Tensors& inputs) {
+  constexpr std::array kRows = {ones_then_nine, three_finite, periodic, adjacent_floats, fourfold, mostly_zero};
+  HostTensor& score = inputs["score"];
+  const int64_t columns = score.shape.back();
+  fill(score, [&](int64_t index) {
+    const int64_t row = index / columns;
+    return row % 2 ? kRows[row / 2 % kRows.size()](index % columns, columns) : score.value(index);
+  });
+}
+
 }  // namespace
 
 void add_selection_edge_cases(std::vector<Case>& cases) {
   EdgeCases edge(cases, {"top_k_select_mask"}, {{"n_kv", 1000}, {"n_tokens", 2}, {"mask", "zero"}});
-  edge.add("ties_crowd_out", {{"n_kv", 1025}, {"k", 2}}, scores(ones_then_nine, Order::kept));
+  for (const int64_t cells : {1025, 8192})
+    edge.add("ties_crowd_out", {{"n_kv", cells}, {"k", 2}}, scores(ones_then_nine, Order::kept));
   edge.add("ties_crowd_out", {{"n_kv", 131072}, {"k", 70000}}, scores(ones_then_nine, Order::kept));
   edge.add("tie_buffer", {{"n_kv", 8320}, {"k", 2048}}, scores(mostly_zero, Order::shuffled));
   for (const int64_t cells : {32768, 100001}) {
@@ -59,12 +72,19 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
   }
   for (const int64_t cells : {32768, 131072})
     edge.add("periodic_scores", {{"n_kv", cells}, {"k", 512}}, scores(periodic, Order::kept));
-  edge.add("nan_outranks", {{"k", 16}}, scores(three_finite, Order::shuffled));
+  for (const int64_t k : {16, 900}) edge.add("nan_outranks", {{"k", k}}, scores(three_finite, Order::shuffled));
+  // Few threads have few bins, and these scores span them all.
+  edge.add("extreme_scores", {{"n_kv", 64}, {"k", 3}}, scores(three_finite, Order::shuffled));
   edge.add("unstable_ties", {{"n_kv", 8192}, {"k", 2051}}, scores(fourfold, Order::shuffled), 20);
   // More rows than a GPU has multiprocessors, and no multiple of them.
   edge.add("last_wave", {{"n_kv", 20001}, {"n_tokens", 151}, {"k", 300}, {"mask", "random"}});
+  // On a device with 2, 3, 4, 6 or 12 multiprocessors, the last row is also a wave of its own.
+  edge.add("unlike_rows", {{"n_kv", 27003}, {"block", 3}, {"n_tokens", 13}, {"k", 300}}, unlike_rows);
+  // These fill a batch of every thread's loads to its end, and k is small enough for a shortlist.
+  for (const int64_t cells : {8191, 8192}) edge.add("full_batch", {{"n_kv", cells}, {"k", 300}});
   edge.add("signed_zero", {{"k", 101}}, scores(signed_zeros, Order::kept));
   edge.add("negative_scores", {{"k", 101}}, scores(descending_negatives, Order::shuffled));
+  edge.add("negative_scores", {{"k", 900}}, scores(across_zero, Order::shuffled));
   for (const int64_t k : {100, 300, 500, 700, 900})
     edge.add("extreme_scores", {{"k", k}}, scores(extremes, Order::shuffled));
 }
