@@ -116,6 +116,16 @@ void mixed_decays(const Params&, Random random, Tensors& inputs) {
   fill(x, [&](int64_t index) { return token_of(x, index) % 7 == 1 ? x.value(index) : 0; });
 }
 
+/// Two neighbouring decays whose product underflows, although the term that enters between them stays in range.
+void underflowing_pairs(const Params&, Random, Tensors& inputs) {
+  constexpr std::array kSteps = {-2.0, -2.0, -2.0, 21.0, 83.0};
+  fill_with(inputs["A"], -1);
+  const HostTensor& dt = inputs["dt"];
+  set_dt(inputs, [&](int64_t index) { return kSteps[token_of(dt, index) % kSteps.size()]; });
+  HostTensor& x = inputs["x"];
+  fill(x, [&](int64_t index) { return token_of(x, index) % kSteps.size() == 3 ? 1e6 * x.value(index) : 0; });
+}
+
 /// A compiler may fold log2(e) into the rate, which then overflows, and meets a step of 0.
 void huge_rate(const Params&, Random, Tensors& inputs) {
   constexpr std::array kSteps = {-200.0, -60.0, 5.0};
@@ -172,6 +182,7 @@ void add_numerical_cases(EdgeCases& edge) {
   for (const int64_t tokens : {300, 2049}) edge.add("decay_start", {{"n_tokens", tokens}}, slow_decay);
   edge.add("strong_decay", {{"n_tokens", 150}}, sudden_forgetting);
   edge.add("mixed_decays", {{"n_tokens", 300}, {"n_head", 4}}, mixed_decays);
+  edge.add("decay_underflow", {{"n_tokens", 70}}, underflowing_pairs);
   edge.add("growing_state", {{"n_tokens", 70}}, growth);
   edge.add("later_nan", {{"n_tokens", 70}}, later_nans);
   edge.add("missing_barrier", {{"n_tokens", 70}}, lurching_b_and_c, 100);

@@ -30,7 +30,7 @@ double adjacent_floats(int64_t column, int64_t) {
 double fourfold(int64_t column, int64_t) { return static_cast<double>(column >> 2); }
 double signed_zeros(int64_t column, int64_t) { return column % 2 ? 0.0 : -0.0; }
 double descending_negatives(int64_t column, int64_t) { return -1 - static_cast<double>(column); }
-double across_zero(int64_t column, int64_t) { return column == 0 ? -1e30 : static_cast<double>(column - 300); }
+double across_zero(int64_t column, int64_t columns) { return static_cast<double>(column - columns + 400); }
 
 /// The large scores all fall to the same few threads, whatever power of two there are of them.
 double periodic(int64_t column, int64_t) {
@@ -84,7 +84,7 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
   for (const int64_t cells : {8191, 8192}) edge.add("full_batch", {{"n_kv", cells}, {"k", 300}});
   edge.add("signed_zero", {{"k", 101}}, scores(signed_zeros, Order::kept));
   edge.add("negative_scores", {{"k", 101}}, scores(descending_negatives, Order::shuffled));
-  edge.add("negative_scores", {{"k", 900}}, scores(across_zero, Order::shuffled));
+  edge.add("negative_scores", {{"n_kv", 8192}, {"k", 500}}, scores(across_zero, Order::shuffled));
   for (const int64_t k : {100, 300, 500, 700, 900})
     edge.add("extreme_scores", {{"k", k}}, scores(extremes, Order::shuffled));
 }
