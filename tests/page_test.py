@@ -68,7 +68,7 @@ class Page(CommandTest):
           return { times: texts("#rows td:nth-child(8)"), before, after: texts("#headline .speedup") };""")
         rows = [row for row in self.run_file["results"] if (row["backend"], row["variant"]) == ("vulkan", "fused")]
         self.assertEqual(len(page["times"]), len(rows))
-        for shown, time in zip(page["times"], sorted((row["median_us"] for row in rows), reverse=True)):
+        for shown, time in zip(page["times"], sorted((row["median_us"] for row in rows), reverse=True), strict=True):
             self.assertAlmostEqual(float(shown) / time, 1, delta=0.01)
         self.assertNotEqual(page["before"], page["after"])
 

@@ -125,7 +125,9 @@ class TensorFiles(CommandTest):
         self.check("--inputs", self.scan_file(rounded), "--precision", "bf16")
         self.check("--inputs", self.scan_file(rounded, {"op": "ssm_scan", "precision": "bf16"}))
         self.check("--inputs", self.scan_file(rounded, {"op": "ssm_scan", "precision": "bfloat16"}))
-        self.assertIn("ignored", self.check("--inputs", self.scan_file({}, {"op": "ssm_scan", "precision": "x"})).stderr)
+        self.assertIn(
+            "ignored", self.check("--inputs", self.scan_file({}, {"op": "ssm_scan", "precision": "x"})).stderr
+        )
         native = {name: ("BF16", *tensor[1:]) for name, tensor in (SCAN | rounded).items() if name != "ids"}
         self.assertIn("class `bf16`", self.check("--inputs", self.scan_file(native)).stderr)
         self.check("--inputs", self.scan_file(native, {"op": "ssm_scan", "precision": "f32"}), exit_code=1)
