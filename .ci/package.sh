@@ -35,12 +35,21 @@ prefix="$scratch/unpacked here"
 expect_exit 0 "$prefix/bin/../$(cached CMAKE_INSTALL_LIBDIR)/fusebench/libfmt" ldd "$prefix/bin/fusebench"
 try_main_job "$prefix"
 
-cp "$source/tests/outside/configs/zamba2-7b.json" config.json
+cp "$source/tests/adapters/configs/zamba2-7b.json" config.json
 expect_exit 0 "n_head=112" "$prefix/bin/fusebench" list --backend cpu --model-config config.json
 
 cp "$prefix/share/fusebench/examples/shader/mine.comp" .
 expect_exit 0 "pass mine" "$prefix/bin/fusebench" check --backend vulkan --suite smoke --variant mine \
   --shader hc_post_gate=mine.comp
+
+PATH=/usr/bin:$PATH expect_exit 0 "pass mine" "$prefix/bin/fusebench" check --op hc_post_gate --variant mine \
+  --python "$prefix/share/fusebench/examples/python/numpy_gate.py"
+
+echo "== docs/your-fusion.md"
+tutorial="$prefix/share/doc/fusebench/docs/your-fusion.md"
+fence=$'\x60\x60\x60'
+sed -n "/^${fence}toml/,/^$fence/p" "$tutorial" | grep -v "^$fence" >gated_norm.toml
+grep '^fusebench ' "$tutorial" | grep -v -e cuda -e edge | PATH="$prefix/bin:$PATH" bash -e >/dev/null
 
 echo "== the example plug-in"
 cp -r "$prefix/share/fusebench/examples/plugin" mine

@@ -27,7 +27,7 @@ int64_t Arena::size() const { return blocks_.empty() ? 0 : blocks_.back().bytes.
 
 int64_t Arena::guard_at(int64_t offset) const {
   if (page_bytes_ > 0) return 0;
-  return std::ranges::find_if(blocks_, [&](const Block& block) { return offset < block.bytes.end; })->guard;
+  return std::ranges::partition_point(blocks_, [&](const Block& block) { return block.bytes.end <= offset; })->guard;
 }
 
 int64_t Arena::longest_reach() const { return std::ranges::max(blocks_, {}, &Block::guard).guard - kGuardBytes; }

@@ -69,7 +69,8 @@ void Case::resolve() {
     op_->complete(params_);
     const std::vector<TensorSpec> tensors = op_->signature(params_).all();
     require_within_limits(tensors);
-    if (params_.has("only")) params_.set("only", match_name("tensor", params_.text("only"), names_of(tensors)));
+    if (params_.has("only") && std::ranges::count(tensors, params_.text("only"), &TensorSpec::name) == 0)
+      params_.set("only", match_name("tensor", params_.text("only"), names_of(tensors)));
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}/{}: {}", op_->name(), model_, error.what()));
   }

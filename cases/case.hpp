@@ -37,7 +37,7 @@ class Case {
   std::string name() const;
   /// About what with() would be called, even where it would throw.
   std::string name_with(const Params& overrides) const;
-  int64_t tokens() const { return params_.integer("n_tokens") * params_.integer("n_seqs", 1); }
+  int64_t tokens() const { return params_.integer("n_tokens", 1) * params_.integer("n_seqs", 1); }
 
   /// The same case at other parameters. Those that were derived are derived again.
   Case with(const Params& overrides) const;
@@ -45,6 +45,7 @@ class Case {
   Tweak tweak;
   std::shared_ptr<const GivenTensors> given;  // in place of generated inputs
   int min_repeats = 1;                        // checked runs, for faults that show only now and then
+  bool is_near_miss = false;                  // it is only checked, and only as the graph that ggml would get
 
  private:
   void resolve();

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "codegen/lower.hpp"
 #include "core/errors.hpp"
+#include "core/kernel_spec.hpp"
 
 namespace fusebench {
 namespace {
@@ -15,7 +17,8 @@ void require_no_overlap(const Params& params) {
 
 }  // namespace
 
-Chain::Chain(const Problem& problem, const Variant& variant) : arena_(problem.layout().arena) {
+Chain::Chain(const Problem& problem, const Variant& variant, std::string backend)
+    : backend_(std::move(backend)), arena_(problem.layout().arena) {
   require_no_overlap(problem.params());
   variant.build(problem, *this);
 }
@@ -28,6 +31,14 @@ View Chain::scratch(Dims shape, DType type) {
 
 View Chain::workspace(int64_t bytes) {
   return scratch_.emplace_back(arena_.place(View::dense(DType::f32, {ceil_div(bytes, 4)}), arena_.longest_reach()));
+}
+
+void Chain::add(Step step) {
+  if (const KernelSpec* spec = find_kernel(step.kernel)) {
+    check_step(*spec, step);
+    if (!step.generated && spec->is_built_in && !spec->is_built_in(step)) step.generated = codegen::lower_step(step);
+  }
+  steps_.push_back(std::move(step));
 }
 
 View Chain::map_into(const View& dst, std::string kernel, const std::vector<View>& inputs, Params scalars) {
@@ -45,9 +56,12 @@ View Chain::scale(const View& input, double factor, double bias) {
   return map("scale", {input}, {{"scale", factor}, {"bias", bias}});
 }
 
-Variant single_launch(std::string name, std::string kernel, std::vector<std::string> scalars) {
-  return {std::move(name), [kernel = std::move(kernel), scalars = std::move(scalars)](
-                               const Problem& problem, Chain& chain) { chain.add(problem.call(kernel, scalars)); }};
+Variant single_launch(std::string name, Role role, std::string kernel, std::vector<std::string> scalars) {
+  return {std::move(name),
+          [kernel = std::move(kernel), scalars = std::move(scalars)](const Problem& problem, Chain& chain) {
+            chain.add(problem.call(kernel, scalars));
+          },
+          role};
 }
 
 Step without(Step step, std::initializer_list<std::string_view> names) {

@@ -11,7 +11,10 @@ namespace fusebench {
 class Chain {
  public:
   /// Throws OutsideDomain, with the reason, where the variant does not apply.
-  Chain(const Problem& problem, const Variant& variant);
+  Chain(const Problem& problem, const Variant& variant, std::string backend = {});
+
+  /// That it is meant for. Only a rendering of upstream's launches differs between them.
+  const std::string& backend() const { return backend_; }
 
   const std::vector<Step>& steps() const { return steps_; }
   std::vector<Step>& steps() { return steps_; }
@@ -24,7 +27,8 @@ class Chain {
   View scratch(Dims shape, DType type = DType::f32);
   /// Scratch whose shape only the kernel knows, so it is guarded as widely as any tensor.
   View workspace(int64_t bytes);
-  void add(Step step) { steps_.push_back(std::move(step)); }
+  /// Checks the step against its kernel's declaration, and generates code for it if no built-in kernel takes it.
+  void add(Step step);
 
   /// An element-wise step over no, one or two inputs. Returns `dst`.
   View map_into(const View& dst, std::string kernel, const std::vector<View>& inputs, Params scalars = {});
@@ -33,13 +37,14 @@ class Chain {
   View scale(const View& input, double factor, double bias = 0);
 
  private:
+  std::string backend_;
   Arena arena_;
   std::vector<Step> steps_;
   std::vector<View> scratch_;
 };
 
 /// The variant that is one launch of `kernel`.
-Variant single_launch(std::string name, std::string kernel, std::vector<std::string> scalars = {});
+Variant single_launch(std::string name, Role role, std::string kernel, std::vector<std::string> scalars = {});
 
 /// Drops these inputs and outputs from a step.
 Step without(Step step, std::initializer_list<std::string_view> names);

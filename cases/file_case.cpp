@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/kernel_spec.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
@@ -143,9 +144,10 @@ void report_unused_tensors(const TensorFile& file, const Op& op, const std::vect
     const auto takes_it = [&, &wanted = name](const Op* other) {
       return other->name().starts_with(op.name()) && other->tensor_names().contains(wanted);
     };
-    const auto deeper = std::ranges::find_if(all_ops(), takes_it);
+    const std::vector<const Op*> ops = all_ops();
+    const auto deeper = std::ranges::find_if(ops, takes_it);
     notes.push_back(fmt::format("warning: the tensor '{}' is ignored: {} has no use for it{}", name, op.name(),
-                                deeper == all_ops().end() ? "" : ", but " + (*deeper)->name() + " has"));
+                                deeper == ops.end() ? "" : ", but " + (*deeper)->name() + " has"));
     given.ignored.push_back(name);
   }
 }
@@ -170,8 +172,11 @@ Params resolve_params(TensorFile& file, const Op& op, const Params& settings, st
     try {
       stated.set(parameter.name, parameter.parse(found->second));
     } catch (const UsageError&) {
-      // Other programs have their own use for keys such as `layout`, and no choice changes the maths.
-      if (parameter.kind != Parameter::Kind::choice) throw;
+      // Other programs have their own use for keys such as `layout`. Only a kernel's own scalars change the maths.
+      const KernelSpec* kernel = find_kernel(op.name());
+      if (parameter.kind != Parameter::Kind::choice ||
+          (kernel && std::ranges::count(kernel->scalars, parameter.name, &ScalarSpec::name) > 0))
+        throw;
       notes.push_back(fmt::format("warning: the metadata's {} '{}' is ignored", parameter.name, found->second));
     }
   }
@@ -180,7 +185,7 @@ Params resolve_params(TensorFile& file, const Op& op, const Params& settings, st
     if (!stated.has(name))
       throw UsageError(fmt::format("{} needs the parameter {}; give it with --set {}=VALUE", op.name(), name, name));
   }
-  const Params inferred = op.infer(file.tensors);
+  const Params inferred = op.infer(file.tensors, stated);
   for (const auto& [name, value] : inferred) {
     if (!stated.has(name) || stated.at(name) == value) continue;
     throw UsageError(fmt::format("{} is given as {}, but the tensors make it {}; leave it out", name, stated.text(name),

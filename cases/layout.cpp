@@ -62,7 +62,7 @@ void place_shared_row(const SharedRow& row, const std::vector<TensorSpec>& specs
     const TensorSpec& spec = *std::ranges::find(specs, member.name, &TensorSpec::name);
     View view = View::dense(spec.type, spec.shape);
     int64_t elements = row.width;
-    for (int axis = spec.token_axis; axis >= 0; --axis) {
+    for (int axis = row.axis >= 0 ? row.axis : spec.token_axis; axis >= 0; --axis) {
       view.stride[axis] = elements;
       elements *= spec.shape[axis];
     }
@@ -79,13 +79,14 @@ void place_far_apart(const std::vector<TensorSpec>& specs, Arena& arena, Views& 
   Views in_row;
   int64_t tokens = 1;
   for (const TensorSpec& spec : specs) {
-    if (spec.token_axis < 0) continue;
+    if (spec.token_axis < 0 || spec.stays_dense) continue;
     Dims one_token = spec.shape;
     tokens = std::max(tokens, std::exchange(one_token[spec.token_axis], 1));
     View& view = in_row[spec.name] = row.place(View::dense(spec.type, one_token));
     view.shape = spec.shape;
     view.stride[spec.token_axis] = kGiB / size_of(spec.type);
   }
+  if (in_row.empty()) return;
   if (row.size() > kGiB) throw UsageError("layout=far needs a token's tensors to fit in 1 GiB; use smaller sizes");
   const int64_t start = arena.place(View::dense(DType::f32, {((tokens - 1) * kGiB + row.size()) / 4})).offset;
   for (auto& [name, view] : in_row) view.offset += start;
@@ -103,16 +104,17 @@ View written_part(const View& view, const TensorSpec& spec) {
 }
 
 Layout lay_out(const Signature& signature, const Params& params, int64_t page_bytes) {
-  const std::vector<TensorSpec> specs = signature.all();
+  std::vector<TensorSpec> specs = signature.all();
+  std::erase_if(specs, [](const TensorSpec& spec) { return !spec.inside.empty(); });
   const std::string style = params.text("layout", "dense");
   const std::string only = params.text("only");
 
-  Layout layout{Arena(page_bytes), {}, {}, {}};
+  Layout layout{Arena(page_bytes), {}, {}, {}, signature.is_repeatable};
   Views views;
   if (style == "far" && only.empty()) place_far_apart(specs, layout.arena, views);
-  if (style == "far" && !only.empty()) {
+  if (const auto alone = std::ranges::find(specs, only, &TensorSpec::name); style == "far" && alone != specs.end()) {
     // Alone, a tensor is spread along its first axis: sequences, slots or heads.
-    TensorSpec spread = *std::ranges::find(specs, only, &TensorSpec::name);
+    TensorSpec spread = *alone;
     spread.token_axis = 0;
     place_far_apart({spread}, layout.arena, views);
   }
@@ -121,13 +123,14 @@ Layout lay_out(const Signature& signature, const Params& params, int64_t page_by
   }
   for (const TensorSpec& spec : specs) {
     if (views.contains(spec.name)) continue;
-    const View view = on_its_own(spec, only.empty() || only == spec.name ? style : "dense");
+    const View view = on_its_own(spec, !spec.stays_dense && (only.empty() || only == spec.name) ? style : "dense");
     views[spec.name] = layout.arena.place(view, reach_of(view, spec), kTensorAlignment);
   }
   if (params.has("overlap")) views[signature.outputs[0].name].offset = views.at(params.text("overlap")).offset;
 
   for (const TensorSpec& spec : signature.inputs) layout.inputs.push_back({spec.name, views[spec.name]});
   for (const TensorSpec& spec : signature.outputs) {
+    if (!spec.inside.empty()) views[spec.name] = spec.part(views[spec.inside]);
     layout.outputs.push_back({spec.name, written_part(views[spec.name], spec)});
     layout.reserved.push_back(views[spec.name]);
   }

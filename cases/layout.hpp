@@ -14,6 +14,7 @@ struct Layout {
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   std::vector<View> reserved;  // the outputs whole, written or not
+  bool is_repeatable = true;
 };
 
 Parameter layout_parameter();

@@ -1,57 +1,81 @@
 #include "cases/models.hpp"
 
 #include <algorithm>
-#include <stdexcept>
+
+#include "cases/toml_file.hpp"
+#include "core/text.hpp"
 
 namespace fusebench {
+namespace {
 
-OpUse scan_use(int64_t d_state, int64_t head_dim, int64_t n_head, int64_t n_group, int64_t calls) {
-  return {"ssm_scan",
-          {{"d_state", d_state}, {"head_dim", head_dim}, {"n_head", n_head}, {"n_group", n_group}, {"layout", "model"}},
-          calls};
+constexpr int64_t kMostCalls = 10000;
+
+std::vector<Params> read_sizes(const std::optional<TomlValue>& list) {
+  std::vector<Params> sizes;
+  for (const TomlValue& size : list ? list->items() : std::vector<TomlValue>()) sizes.push_back(size.params());
+  return sizes;
 }
 
-OpUse gate_use(int64_t n_embd, int64_t hc, int64_t calls) {
-  return {"hc_post_gate", {{"n_embd", n_embd}, {"hc", hc}, {"layout", "model"}}, calls};
+/// `names` has one for each use, and is empty for one that a token never calls.
+std::vector<size_t> read_order(const TomlValue& layers, const std::vector<std::string>& names) {
+  std::vector<size_t> order;
+  for (const TomlValue& layer : layers.items()) {
+    for (const TomlValue& name : layer.items()) order.push_back(name.position_among("use with calls", names));
+  }
+  for (size_t use = 0; use < names.size(); ++use) {
+    if (!names[use].empty() && std::ranges::count(order, use) == 0)
+      layers.fail("it lacks '" + names[use] + "'; where two uses have one op, give each a name");
+  }
+  return order;
 }
 
-OpUse gate_with_comb_use(int64_t n_embd, int64_t hc, int64_t calls) {
-  return {"hc_post_gate", {{"n_embd", n_embd}, {"hc", hc}, {"comb", 1}, {"scale_in", 1.0}}, calls};
+}  // namespace
+
+OpUse read_use(const TomlValue& table) {
+  table.allow_keys({"ops", "params", "calls", "sizes", "smoke", "name", "upstream", "upstream_fill", "folded_on"});
+  OpUse use{.ops = {},
+            .params = table.find("params") ? table["params"].params() : Params(),
+            .calls_per_token = table.find("calls") ? table["calls"].whole(0, kMostCalls) : 0,
+            .sizes = table.find("sizes") ? std::optional(read_sizes(table["sizes"])) : std::nullopt,
+            .smoke = read_sizes(table.find("smoke"))};
+  for (const TomlValue& name : table["ops"].items()) use.ops.push_back(name.text());
+  if (use.ops.empty()) table["ops"].fail("it must name at least one op");
+  if (const auto role = table.find("upstream")) use.upstream = read_role(*role);
+  if (const auto bytes = table.find("upstream_fill")) use.upstream_fill_bytes = bytes->whole(1, kMaxSize);
+  if (const auto backends = table.find("folded_on")) {
+    for (const TomlValue& name : backends->items()) {
+      const std::vector<std::string> known = {"cpu", "cuda", "vulkan", "ggml"};
+      use.folded_on.push_back(known[name.position_among("backend", known)]);
+    }
+  }
+  return use;
 }
 
-OpUse cell_mask_use(int64_t k, int64_t calls) { return {"top_k_mask", {{"k", k}, {"mask", "causal"}}, calls}; }
-
-OpUse block_mask_use(int64_t block, int64_t k, const char* mask, int64_t calls) {
-  return {"top_k_mask", {{"block", block}, {"k", k}, {"n_extra", block - 1}, {"score", 1}, {"mask", mask}}, calls};
+Model read_model(const TomlFile& file) {
+  const TomlValue root = file.root();
+  root.allow_keys({"model", "featured", "use", "layers", "note"});
+  Model model{root["model"].label(), {}, root.find("featured") && root["featured"].flag()};
+  std::vector<std::string> names;
+  for (const TomlValue& table : root["use"].items()) {
+    const OpUse& use = model.uses.emplace_back(read_use(table));
+    names.push_back(use.calls_per_token == 0 ? "" : table.find("name") ? table["name"].text() : use.ops.back());
+  }
+  if (model.uses.empty()) root["use"].fail("a model needs at least one");
+  if (const auto layers = root.find("layers")) model.order = read_order(*layers, names);
+  if (const auto note = root.find("note")) model.note = trimmed(note->text());
+  return model;
 }
 
 const std::vector<Model>& known_models() {
-  static const std::vector<Model> models = {
-      {"qwen4exp", {gate_use(2560, 4, 96), block_mask_use(4, 512, "zero", 12)}, true},
-      {"zamba2-7b", {scan_use(64, 64, 112, 2, 81)}, true},
-      {"zamba2-2.7b", {scan_use(64, 64, 80, 1, 54)}, true},
-      {"zamba2-1.2b", {scan_use(128, 64, 64, 1, 38)}, true},
-      {"mamba2-2.7b", {scan_use(128, 64, 80, 1, 64)}},
-      {"nemotron-3-puzzle", {scan_use(96, 64, 128, 8, 0)}},
-      {"falcon-h1-7b", {scan_use(256, 128, 24, 1, 44)}},
-      {"deepseek-v4-flash", {gate_with_comb_use(4096, 4, 86), cell_mask_use(512, 0)}},
-      {"deepseek-v4-pro", {gate_with_comb_use(7168, 4, 122), cell_mask_use(1024, 30)}},
-      {"deepseek-v3.2", {cell_mask_use(2048, 61)}},
-      {"glm5-next", {block_mask_use(4, 512, "causal", 11)}},
-      {"minimax-m3", {{"top_k_mask", {{"n_head", 4}, {"block", 128}, {"k", 16}, {"mask", "causal"}}, 0}}},
-  };
+  static const std::vector<Model> models = [] {
+    std::vector<Model> all;
+    for (const auto& [path, file] : registry<EmbeddedFile>()) {
+      if (path.starts_with("cases/models/")) all.push_back(read_model(TomlFile(path, file.text)));
+    }
+    std::ranges::stable_sort(all, std::greater(), &Model::featured);
+    return all;
+  }();
   return models;
-}
-
-const DeeperFusion& deeper_fusion_of(const std::string& op) {
-  static const std::vector<DeeperFusion> fusions = {
-      {"hc_post_gate", "hc_post_gate_norm", "unfused", "upstream"},
-      {"ssm_scan", "ssm_scan_gate", "unfused", "unfused"},  // upstream fuses nothing around its scan
-      {"top_k_mask", "top_k_select_mask", "primitives", "unfused"},
-  };
-  const auto found = std::ranges::find(fusions, op, &DeeperFusion::op);
-  if (found == fusions.end()) throw std::logic_error(op + " has no deeper fusion");
-  return *found;
 }
 
 }  // namespace fusebench

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,36 +8,34 @@
 
 namespace fusebench {
 
-/// How a model uses one of llama.cpp's ops.
-struct OpUse {
-  std::string op;
-  Params params;
-  int64_t calls_per_token = 0;  // 0 where unknown, or where decode makes none
-};
+class TomlFile;
+class TomlValue;
 
-/// The ways in which known architectures use them.
-OpUse scan_use(int64_t d_state, int64_t head_dim, int64_t n_head, int64_t n_group, int64_t calls);
-OpUse gate_use(int64_t n_embd, int64_t hc, int64_t calls);
-OpUse gate_with_comb_use(int64_t n_embd, int64_t hc, int64_t calls);
-OpUse cell_mask_use(int64_t k, int64_t calls);
-OpUse block_mask_use(int64_t block, int64_t k, const char* mask, int64_t calls);
+/// One stretch of a model's layers.
+struct OpUse {
+  std::vector<std::string> ops;  // each fuses more of it than the one before; a token calls the last
+  Params params;
+  int64_t calls_per_token = 0;                    // 0 where unknown, or where decode makes none
+  std::optional<std::vector<Params>> sizes = {};  // for `models`, in place of the usual ones
+  std::vector<Params> smoke = {};
+  std::optional<Role> upstream = {};  // the variant that stands for upstream in this model, if not the op's usual one
+  int64_t upstream_fill_bytes = 0;    // of a constant that upstream fills anew before each call
+  std::vector<std::string> folded_on = {};  // the backends whose matrix products take it in
+};
 
 struct Model {
   std::string name;
   std::vector<OpUse> uses;
-  bool featured = false;  // the `models` suite covers it in depth
+  bool featured = false;           // the `models` suite covers it in depth
+  std::vector<size_t> order = {};  // of the uses' calls, over and over; empty where it is not known
+  std::string note = {};           // what a token leaves out, and which graph it models
 };
 
+/// Both throw UsageError, with the line and the cause.
+OpUse read_use(const TomlValue& table);
+Model read_model(const TomlFile& file);
+
+/// Those in cases/models/, the featured ones first.
 const std::vector<Model>& known_models();
-
-/// The op that adds the neighbouring nodes to `op`, and its variants that stand for each level of fusion.
-struct DeeperFusion {
-  std::string op;
-  std::string deeper_op;
-  std::string unfused_variant;
-  std::string upstream_variant;
-};
-
-const DeeperFusion& deeper_fusion_of(const std::string& op);
 
 }  // namespace fusebench

@@ -4,10 +4,9 @@
 
 #include <algorithm>
 
+#include "cases/case.hpp"
+#include "cases/chain_file/chain_op.hpp"
 #include "cases/layout.hpp"
-#include "cases/ops/hc_post_gate_norm.hpp"
-#include "cases/ops/ssm_scan_gate.hpp"
-#include "cases/ops/top_k_select_mask.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -20,26 +19,49 @@ int64_t bytes_of(const std::vector<TensorSpec>& specs) {
   return bytes;
 }
 
-template <class ConcreteOp>
-const Op* instance() {
-  static const ConcreteOp op;
-  return &op;
-}
-
-}  // namespace
-
-const std::vector<const Op*>& all_ops() {
-  static const std::vector<const Op*> ops = {
-      instance<HcPostGate>(),     instance<SsmScan>(),     instance<TopKMask>(),
-      instance<HcPostGateNorm>(), instance<SsmScanGate>(), instance<TopKSelectMask>(),
-  };
+std::map<std::string, OpPointer, std::less<>>& ops_by_name() {
+  static auto ops = [] {
+    auto bundled = registry<OpPointer>();
+    for (const auto& [path, file] : registry<EmbeddedFile>()) {
+      if (!path.starts_with("cases/ops/")) continue;
+      const OpPointer op = read_chain_op(TomlFile(path, file.text));
+      bundled[op->name()] = op;
+    }
+    return bundled;
+  }();
   return ops;
 }
 
+std::set<std::string> user_ops;
+
+}  // namespace
+
+std::vector<const Op*> all_ops() {
+  std::vector<const Op*> ops;
+  for (const auto& [name, op] : ops_by_name()) ops.push_back(op.get());
+  std::ranges::stable_sort(ops, std::greater(), &Op::has_hand_written_kernel);
+  return ops;
+}
+
+void add_user_op(OpPointer op) {
+  for (const Op* other : all_ops()) {
+    if (lower_case(other->name()) != lower_case(op->name())) continue;
+    if (is_user_op(*other)) throw UsageError(fmt::format("another file has the op '{}' too; rename one", op->name()));
+    if (other->has_hand_written_kernel())
+      throw UsageError(fmt::format("'{}' is one of the hand-written ops; give yours another name", op->name()));
+    ops_by_name().erase(other->name());
+  }
+  const std::string name = op->name();
+  user_ops.insert(name);
+  ops_by_name()[name] = std::move(op);
+}
+
+bool is_user_op(const Op& op) { return user_ops.contains(op.name()); }
+
 const Op& find_op(std::string_view name) {
   std::vector<std::string> names;
-  for (const Op* op : all_ops()) names.push_back(op->name());
-  return **std::ranges::find(all_ops(), match_name("op", name, names), &Op::name);
+  for (const auto& [known, op] : ops_by_name()) names.push_back(known);
+  return *ops_by_name().at(match_name("op", name, names));
 }
 
 std::vector<TensorSpec> Signature::all() const {
@@ -62,8 +84,16 @@ std::vector<Parameter> Op::all_parameters() const {
 
 std::set<std::string> Op::tensor_names() const {
   std::set<std::string> names;
-  for (const Params& size : edge_sizes()) {
-    for (const TensorSpec& spec : signature(Case(*this, "", size).params()).all()) names.insert(spec.name);
+  std::vector<Params> sizes = edge_sizes();
+  for (const Parameter& parameter : parameters()) {
+    if (parameter.kind == Parameter::Kind::flag) sizes.push_back(sizes.front().with({{parameter.name, 1}}));
+  }
+  for (const Params& size : sizes) {
+    try {
+      for (const TensorSpec& spec : signature(Case(*this, "", size).params()).all()) names.insert(spec.name);
+    } catch (const UsageError&) {
+      continue;  // that flag does not go with these sizes
+    }
   }
   return names;
 }

@@ -40,7 +40,7 @@ void append_range(const Parameter& parameter, const std::string& text, std::vect
   const bool multiplies = step_text.starts_with('x');
   const int64_t step =
       parse_whole("the step of " + parameter.name, step_text.substr(multiplies ? 1 : 0), multiplies ? 2 : 1, kMaxSize);
-  if (first > last || (multiplies && first == 0)) {
+  if (first > last || (multiplies && first <= 0)) {
     throw UsageError(fmt::format("{}: the range '{}' never reaches its end", parameter.name, text));
   }
   for (int64_t value = first; value <= last && values.size() <= kMaxListLength;) {
@@ -56,6 +56,7 @@ Value Parameter::parse(std::string_view text) const {
   if (kind == Kind::choice) return match_name(name, trimmed(text), choices);
   if (kind == Kind::tensor) return std::string(trimmed(text));
   if (kind == Kind::flag && (word == "true" || word == "false")) return int64_t{word == "true"};
+  if (kind == Kind::whole) return parse_whole(name, word, -kMaxSize, kMaxSize);
   if (kind != Kind::real) return parse_whole(name, word, kind == Kind::size ? 1 : 0, kind == Kind::flag ? 1 : kMaxSize);
   const std::optional<double> number = parse_number<double>(word);
   if (number && std::abs(*number) <= std::numeric_limits<float>::max()) return *number;

@@ -17,6 +17,7 @@ struct Parameter {
   enum class Kind {
     size,   // 1 to kMaxSize
     count,  // 0 to kMaxSize
+    whole,  // of either sign
     flag,
     real,
     choice,
@@ -29,7 +30,9 @@ struct Parameter {
   std::vector<std::string> choices = {};
   std::string divides = {};  // the size that must be a multiple of this one
 
-  bool is_whole() const { return kind == Kind::size || kind == Kind::count || kind == Kind::flag; }
+  bool is_whole() const {
+    return kind == Kind::size || kind == Kind::count || kind == Kind::whole || kind == Kind::flag;
+  }
 
   /// Throws UsageError unless the text is a legal value.
   Value parse(std::string_view text) const;

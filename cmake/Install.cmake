@@ -8,12 +8,18 @@ set(bundled ${CMAKE_INSTALL_LIBDIR}/fusebench)
 file(RELATIVE_PATH bin_to_bundled ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/fusebench)
 set_target_properties(fusebench PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_bundled}")
 # That path serves only the binary's own libraries, so it names ICU's data too, which it needs only through another.
-target_link_libraries(fusebench PRIVATE -Wl,--push-state,--no-as-needed ICU::data -Wl,--pop-state)
+set(icu_data -Wl,--push-state,--no-as-needed ICU::data -Wl,--pop-state)
+target_link_libraries(fusebench PRIVATE ${icu_data})
 install(TARGETS fusebench
-  RUNTIME_DEPENDENCIES PRE_INCLUDE_REGEXES "^libbenchmark\\." "^libfmt\\." "^libicu" PRE_EXCLUDE_REGEXES "."
+  RUNTIME_DEPENDENCIES PRE_INCLUDE_REGEXES "^libbenchmark\\." "^libfmt\\." "^libicu" "^libtomlplusplus" PRE_EXCLUDE_REGEXES "."
   RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR}
   LIBRARY DESTINATION ${bundled})
-foreach(library benchmark fmt icu)
+if(TARGET fusebench_in_python)
+  set_target_properties(fusebench_in_python PROPERTIES INSTALL_RPATH "$ORIGIN")
+  target_link_libraries(fusebench_in_python PRIVATE ${icu_data})
+  install(TARGETS fusebench_in_python LIBRARY DESTINATION ${bundled})
+endif()
+foreach(library benchmark fmt icu tomlplusplus)
   file(REAL_PATH /usr/share/doc/lib${library}-dev/copyright notice)
   install(FILES ${notice} DESTINATION ${bundled} RENAME lib${library}.copyright OPTIONAL)
 endforeach()
@@ -29,7 +35,11 @@ install(EXPORT fusebench NAMESPACE fusebench:: FILE fusebench-config.cmake DESTI
 write_basic_package_version_file(fusebench-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/fusebench-config-version.cmake DESTINATION ${package_dir})
 
-install(DIRECTORY examples vulkan/shaders DESTINATION ${CMAKE_INSTALL_DATADIR}/fusebench)
+set(shared ${CMAKE_INSTALL_DATADIR}/fusebench)
+install(DIRECTORY examples python cases/ops cases/models DESTINATION ${shared} REGEX "\\.[ch]pp$|__pycache__" EXCLUDE)
+# The shaders' folder has only links to these two.
+install(DIRECTORY vulkan/shaders DESTINATION ${shared} PATTERN *.inc EXCLUDE)
+install(FILES core/kernels/activations.inc core/kernels/map_ops.inc DESTINATION ${shared}/shaders)
 install(DIRECTORY docs TYPE DOC)
 install(FILES LICENSE README.md TYPE DOC OPTIONAL)
 

@@ -1,3 +1,4 @@
-fusebench_library(fusebench_core
-  dtype.cpp files.cpp host_memory.cpp host_tensor.cpp numerics.cpp output.cpp params.cpp step.cpp text.cpp view.cpp)
-target_link_libraries(fusebench_core PUBLIC fmt::fmt OpenMP::OpenMP_CXX PRIVATE Eigen3::Eigen ICU::uc)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp kernels/*.cpp)
+fusebench_library(fusebench_core ${sources})
+fusebench_compile_together(.)
+target_link_libraries(fusebench_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX PRIVATE Eigen3::Eigen ICU::uc)

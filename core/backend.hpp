@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/caps.hpp"
 #include "core/numerics.hpp"
 #include "core/step.hpp"
 
@@ -29,6 +30,8 @@ struct DeviceInfo {
   double peak_gb_per_s = 0;  // likewise
   bool has_pdl = false;      // programmatic dependent launch
   std::string uuid = {};     // of the card, as 32 hex digits; empty where the API does not tell
+  std::string side = {};     // for a build that is only there to be compared with: "base" or "fusion off"
+  Caps caps = {};
 };
 
 /// `host` memory is mapped, and is the fastest that the device can copy to and from.
@@ -56,13 +59,31 @@ struct Program {
   bool pdl = false;
 };
 
+/// What a backend makes of some steps.
+struct KernelTrace {
+  int64_t nodes = 0;                 // of its graph, without views; 0 if it makes no fusions of its own
+  std::vector<std::string> kernels;  // one for each launch; empty where they cannot be seen
+  bool has_fused = false;
+};
+
+/// An entry of KernelTrace::kernels. `path` says which of the kernel's forms runs, if it has several.
+inline std::string name_with_path(const std::string& kernel, const std::string& path) {
+  return path.empty() ? kernel : kernel + " (" + path + ")";
+}
+
 class Recording {
  public:
   virtual ~Recording() = default;
   /// The launches of one pass over the steps; empty where they cannot be observed.
   virtual std::optional<int64_t> launches() const = 0;
+  /// Replays it until it runs as it will from then on.
+  virtual void settle() {}
   /// Runs the program to its end, and returns the seconds that it took.
   virtual double replay() = 0;
+  /// The clock behind those seconds, as result files name it. Empty for the mode's usual one.
+  virtual std::optional<std::string> timing_method() const { return std::nullopt; }
+  /// Why these steps cannot be recorded in `graph` mode, where running them has shown that.
+  virtual std::optional<std::string> graph_obstacle() const { return std::nullopt; }
 };
 
 /// One device. It knows nothing of models, variants or statistics. Failures while running throw DeviceError.
@@ -77,10 +98,12 @@ class Backend {
   virtual Numerics numerics(const Step& /*step*/) const { return {}; }
   /// Whether its top-k may choose among equal scores otherwise than by the lowest index.
   virtual bool has_own_tie_rule() const { return false; }
-  /// The clock behind a mode's times, as result files name it.
-  virtual std::string timing_method(Mode mode) const {
-    return mode == Mode::graph ? "device timestamps" : "host clock";
-  }
+  /// Of steps that it supports.
+  virtual std::optional<KernelTrace> trace(const std::vector<Step>& /*steps*/) { return std::nullopt; }
+  /// Whether it takes steps marked `on_host` as they are.
+  virtual bool runs_host_steps() const { return false; }
+  /// The processes that use the device for it, if they are not this one.
+  virtual std::vector<int> processes() const { return {}; }
 
   /// Aligned to 256 bytes. Throws Refusal when there is not enough.
   virtual std::unique_ptr<Memory> allocate(int64_t bytes, Place place) = 0;

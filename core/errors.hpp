@@ -24,6 +24,11 @@ struct OutsideDomain : Refusal {
   using Refusal::Refusal;
 };
 
+/// A refusal that installing a compiler would lift.
+struct MissingCompiler : Refusal {
+  using Refusal::Refusal;
+};
+
 /// A kernel broke a rule of its interface, and the device is none the worse: a `fail` row.
 struct Misconduct : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -28,6 +28,14 @@ bool Step::is_vectorizable(std::initializer_list<std::string_view> names) const 
   return std::ranges::all_of(names, [&](std::string_view name) { return !has(name) || find(name)->is_vectorizable(); });
 }
 
+Step Step::with_rank(int rank, std::initializer_list<std::string_view> names) const {
+  Step result = *this;
+  for (const std::string_view name : names) {
+    if (has(name)) result[name] = result[name].with_rank(rank);
+  }
+  return result;
+}
+
 Step Step::shifted(int64_t bytes) const {
   Step result = *this;
   for (Operand& operand : result.inputs) operand.view.offset += bytes;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,10 @@
 #include "core/view.hpp"
 
 namespace fusebench {
+
+namespace codegen {
+struct Kernel;
+}
 
 struct Operand {
   std::string name;
@@ -23,7 +28,15 @@ struct Step {
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   Params scalars = {};
-  bool on_host = false;  // the operands travel to the CPU and back
+  bool on_host = false;    // the operands travel to the CPU and back
+  bool is_result = false;  // its outputs are the op's, so a backend that fuses steps must still write them
+  /// If set, this runs in place of the backend's own kernel of that name.
+  std::shared_ptr<const codegen::Kernel> generated = {};
+
+  // The rest matter only to a backend that builds a graph of its own from the steps.
+  bool starts_call = false;     // it and those after it wait for all before, though they read none of their results
+  bool is_view = false;         // a copy that is a view node there
+  bool uses_allocator = false;  // that backend places the tensors itself, and copies the results to their views
 
   const View* find(std::string_view name) const;
   bool has(std::string_view name) const { return find(name) != nullptr; }
@@ -32,6 +45,8 @@ struct Step {
 
   /// Whether every one of these operands that is present can be accessed 16 bytes at a time.
   bool is_vectorizable(std::initializer_list<std::string_view> names) const;
+  /// The same call, with leading axes of 1 on those of these operands that are present.
+  Step with_rank(int rank, std::initializer_list<std::string_view> names) const;
   /// The same call on memory `bytes` further on.
   Step shifted(int64_t bytes) const;
 };

@@ -91,6 +91,19 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string source_name(std::string_view name) {
+  const auto is_word = [](const std::string& part) {
+    return !part.empty() && std::ranges::all_of(part, [](unsigned char letter) { return std::isalnum(letter) != 0; });
+  };
+  const std::vector<std::string> parts = split(name, '_');
+  const bool is_plain = std::ranges::all_of(parts, is_word) && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
+                        lower_case(parts[0]) != "gl" && parts[0] != "hex";
+  if (is_plain) return std::string(name) + "_";
+  std::string digits = "hex_";
+  for (const unsigned char letter : name) digits += fmt::format("{:02x}", letter);
+  return digits + "_";
+}
+
 std::optional<std::string> likely_meant(std::string_view name, const std::vector<std::string>& known) {
   const std::string wanted = lower_case(trimmed(name));
   const auto distance = [&](const std::string& candidate) {
@@ -99,6 +112,11 @@ std::optional<std::string> likely_meant(std::string_view name, const std::vector
   const auto nearest = std::ranges::min_element(known, {}, distance);
   if (nearest == known.end() || distance(*nearest).first > std::max<size_t>(2, wanted.size() / 3)) return std::nullopt;
   return *nearest;
+}
+
+std::string did_you_mean(std::string_view name, const std::vector<std::string>& known) {
+  const std::optional<std::string> meant = likely_meant(name, known);
+  return meant ? fmt::format("; did you mean '{}'?", *meant) : "";
 }
 
 std::string match_name(std::string_view what, std::string_view name, const std::vector<std::string>& known) {

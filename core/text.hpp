@@ -26,8 +26,13 @@ std::string shell_quoted(std::string_view text);
 /// With control characters replaced, so that users' text cannot drive a terminal.
 std::string printable(std::string_view text);
 
+/// A user's name as an identifier that no language reserves, and that only ever stands for that name: `eps_`.
+std::string source_name(std::string_view name);
+
 /// The one of `known` that `name` is most likely a slip for, if any is that close.
 std::optional<std::string> likely_meant(std::string_view name, const std::vector<std::string>& known);
+/// "; did you mean 'NAME'?", or nothing.
+std::string did_you_mean(std::string_view name, const std::vector<std::string>& known);
 /// The one of `known` that equals `name` but for letter case. Otherwise a UsageError that offers the nearest.
 std::string match_name(std::string_view what, std::string_view name, const std::vector<std::string>& known);
 

@@ -9,6 +9,9 @@ namespace fusebench {
 
 using Dims = std::vector<int64_t>;
 
+/// As many axes as a plug-in can be given.
+constexpr int kMaxRank = 5;
+
 int64_t product(const Dims& dims);
 
 /// The coordinates of the `index`th element in row-major order.
@@ -20,6 +23,7 @@ struct ByteRange {
 
   int64_t size() const { return end - begin; }
   bool overlaps(const ByteRange& other) const { return begin < other.end && other.begin < end; }
+  bool operator==(const ByteRange&) const = default;
 };
 
 /// Where a tensor lies in a block of memory. Shapes are row-major. A stride of 0 repeats an element.
@@ -58,6 +62,8 @@ struct View {
   View transposed(int axis, int other) const;
   /// The view must be dense.
   View reshaped(Dims new_shape) const;
+
+  bool operator==(const View&) const = default;
 };
 
 }  // namespace fusebench

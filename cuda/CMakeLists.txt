@@ -1,10 +1,13 @@
 if(NOT FUSEBENCH_HAS_CUDA)
-  fusebench_library(fusebench_cuda absent.cpp)
+  fusebench_library(fusebench_cuda absent.cpp activity.cpp)
+  target_link_libraries(fusebench_cuda PUBLIC fusebench_core)
   return()
 endif()
 
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cu)
-fusebench_library(fusebench_cuda activity.cpp backend.cpp launch.cpp memory.cpp recording.cpp ${kernels})
+fusebench_library(fusebench_cuda activity.cpp backend.cpp generated.cpp launch.cpp memory.cpp nvrtc.cpp recording.cpp
+  ${kernels})
+set_source_files_properties(nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS FUSEBENCH_NVRTC_LIBRARY="${CUDA_nvrtc_LIBRARY}")
 # CUPTI is opened at run time. Without it, work on another stream still fails, but is not named.
 find_path(FUSEBENCH_CUPTI_INCLUDE cupti_activity.h
   HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)

@@ -4,39 +4,14 @@
 
 #include <fstream>
 
-#include "cases/ops/map_step.hpp"
 #include "core/errors.hpp"
-#include "cuda/kernels/kernels.hpp"
+#include "core/kernel_spec.hpp"
+#include "cuda/generated.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/recording.hpp"
 
 namespace fusebench::cuda {
 namespace {
-
-Planners bundled_planners() {
-  Planners planners = {{"hc_post", plan_hc_post},
-                       {"hc_post_gate", plan_hc_post},
-                       {"hc_post_gate_simple", plan_hc_post_gate_simple},
-                       {"hc_post_gate_norm", plan_hc_post_gate_norm},
-                       {"ssm_scan", plan_ssm_scan},
-                       {"ssm_scan_simple", plan_ssm_scan_simple},
-                       {"ssm_scan_gate", plan_ssm_scan},
-                       {"top_k_mask", plan_top_k_mask},
-                       {"top_k_mask_simple", plan_top_k_mask_simple},
-                       {"top_k_select_mask", plan_top_k_select_mask},
-                       {"top_k", plan_top_k},
-                       {"get_rows", plan_get_rows},
-                       {"set_rows", plan_set_rows},
-                       {"cumsum", plan_cumsum},
-                       {"rms_norm", plan_rms_norm},
-                       {"empty", plan_empty},
-                       {"evict", plan_evict},
-                       {"floor_move", plan_floor_move},
-                       {"floor_multiply", plan_floor_multiply},
-                       {"slow_invert", plan_slow_invert}};
-  for (const auto& [name, op] : map_kernels()) planners[name] = plan_map;
-  return planners;
-}
 
 int attribute(cudaDeviceAttr which, int device) {
   int value = 0;
@@ -61,16 +36,19 @@ std::string uuid_of(int device) {
   return digits;
 }
 
+void append(std::vector<Launch>& to, const std::vector<Launch>& more) { to.insert(to.end(), more.begin(), more.end()); }
+
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(DeviceInfo device, const Planners& extra) : device_(std::move(device)), planners_(bundled_planners()) {
+  CudaBackend(DeviceInfo device, const Planners& extra) : device_(std::move(device)), planners_(registry<Planner>()) {
     planners_.insert(extra.begin(), extra.end());
     select();
     gpu_ = {.multiprocessors = attribute(cudaDevAttrMultiProcessorCount, device_.index),
             .architecture = compiled_architecture(),
             .max_shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device_.index),
             .l2_bytes = device_.l2_bytes};
-    device_.has_pdl = gpu_.architecture >= 90;  // older code has no wait in it, whatever the chip
+    // Older code has no wait in it, whatever the chip.
+    device_.has_pdl &= gpu_.architecture >= kFirstArchitectureWithPdl;
     device_.uuid = uuid_of(device_.index);
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
@@ -80,6 +58,17 @@ class CudaBackend final : public Backend {
   const DeviceInfo& device() const override { return device_; }
 
   void require_support(const std::vector<Step>& steps) override { plan(steps, nullptr); }
+
+  std::optional<KernelTrace> trace(const std::vector<Step>& steps) override {
+    KernelTrace trace;
+    for (const Step& step : steps) {
+      if (step.on_host) continue;
+      const std::vector<Grid> grids = plan({step}, nullptr).grids;
+      if (grids.empty()) trace.kernels.push_back(step.kernel);
+      for (const Grid& grid : grids) trace.kernels.push_back(name_with_path(step.kernel, grid.path));
+    }
+    return trace;
+  }
 
   std::unique_ptr<Memory> allocate(int64_t bytes, Place place) override {
     select();
@@ -104,31 +93,34 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Recording> record(const Program& program, Memory& memory) override {
     std::byte* start = address_of(memory);
-    Schedule schedule{
-        .prelude = plan(program.prelude, start).launches, .timed = {}, .pdl = program.pdl && device_.has_pdl};
-    std::map<int64_t, std::vector<Launch>> passes;
+    std::map<int64_t, Plan> passes;
     for (const int64_t base : program.bases) {
-      std::vector<Launch>& pass = passes[base];
-      if (pass.empty()) {
-        Plan planned = plan(program.steps, start + base);
-        pass = std::move(planned.launches);
-        schedule.has_outside_code = planned.has_outside_code;
-      }
-      schedule.timed.insert(schedule.timed.end(), pass.begin(), pass.end());
-      schedule.first_pass = pass.size();
+      if (!passes.contains(base)) passes.emplace(base, plan(program.steps, start + base));
     }
+    const Plan prelude = plan(program.prelude, start);
+    Schedule schedule{.first = passes.at(program.bases.front()),
+                      .before = prelude.before,
+                      .prelude = prelude.launches,
+                      .pdl = program.pdl && device_.has_pdl};
+    for (const auto& [base, pass] : passes) append(schedule.before, pass.before), append(schedule.after, pass.after);
+    for (const int64_t base : program.bases) append(schedule.timed, passes.at(base).launches);
     return cuda::record(std::move(schedule), program.mode, stream_.get());
   }
 
  private:
   void select() const { check(cudaSetDevice(device_.index), "open the device"); }
 
-  Plan plan(const std::vector<Step>& steps, std::byte* base) const {
+  Plan plan(const std::vector<Step>& steps, std::byte* base) {
     select();
     Plan result{gpu_, base};
     for (const Step& step : steps) {
+      if (step.generated) {
+        generated_.plan(step, result);
+        continue;
+      }
       const auto planner = planners_.find(step.kernel);
       if (planner == planners_.end()) throw Refusal("the cuda backend has no kernel " + step.kernel);
+      result.gpu = is_harness_kernel(step.kernel) ? gpu_ : gpu_.capped(device_.caps);
       planner->second(step, result);
     }
     return result;
@@ -137,6 +129,8 @@ class CudaBackend final : public Backend {
   DeviceInfo device_;
   Planners planners_;
   Gpu gpu_;
+  GeneratedKernels generated_{10 * attribute(cudaDevAttrComputeCapabilityMajor, device_.index) +
+                              attribute(cudaDevAttrComputeCapabilityMinor, device_.index)};
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
 };
 
@@ -163,7 +157,7 @@ std::vector<DeviceInfo> devices() {
                      .memory_bytes = static_cast<int64_t>(properties.totalGlobalMem),
                      .l2_bytes = properties.l2CacheSize,
                      .peak_gb_per_s = transfers_per_s * properties.memoryBusWidth / 8 * 1e-9,
-                     .has_pdl = properties.major >= 9});
+                     .has_pdl = 10 * properties.major >= kFirstArchitectureWithPdl});
   }
   return found;
 }

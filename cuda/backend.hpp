@@ -7,6 +7,8 @@
 
 namespace fusebench::cuda {
 
+constexpr int kFirstArchitectureWithPdl = 90;
+
 struct Plan;  // launch.hpp
 using Planners = std::map<std::string, std::function<void(const Step&, Plan&)>, std::less<>>;
 

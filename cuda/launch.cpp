@@ -2,21 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "core/errors.hpp"
+#include "core/text.hpp"
 
 namespace fusebench::cuda {
+namespace {
 
-void check(cudaError_t status, std::string_view action) {
-  if (status != cudaSuccess)
-    throw DeviceError(fmt::format("CUDA could not {}: {}", action, cudaGetErrorString(status)));
-}
-
-Launch make_launch(const void* kernel, Grid grid, const void* argument, size_t argument_bytes) {
-  if (grid.blocks > std::numeric_limits<int32_t>::max()) {
-    throw Refusal(fmt::format("needs {} blocks, and a launch may have 2^31 - 1", grid.blocks));
-  }
+Launch make_launch(const void* kernel, const Grid& grid, std::span<const std::byte> argument) {
   if (grid.shared_bytes > 0) {
     // The limit is the kernel's, not the launch's, so it only ever rises.
     cudaFuncAttributes attributes{};
@@ -26,8 +21,7 @@ Launch make_launch(const void* kernel, Grid grid, const void* argument, size_t a
             "raise a kernel's shared memory");
     }
   }
-  const auto* first = static_cast<const std::byte*>(argument);
-  return [kernel, grid, bytes = std::vector(first, first + argument_bytes)](cudaStream_t stream, bool pdl) mutable {
+  return [kernel, grid, bytes = std::vector(argument.begin(), argument.end())](cudaStream_t stream, bool pdl) mutable {
     cudaLaunchAttribute early_start{};
     early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early_start.val.programmaticStreamSerializationAllowed = 1;
@@ -41,6 +35,35 @@ Launch make_launch(const void* kernel, Grid grid, const void* argument, size_t a
     void* arguments = bytes.data();
     check(cudaLaunchKernelExC(&config, kernel, &arguments), "launch a kernel");
   };
+}
+
+}  // namespace
+
+void check(cudaError_t status, std::string_view action) {
+  if (status != cudaSuccess)
+    throw DeviceError(fmt::format("CUDA could not {}: {}", action, cudaGetErrorString(status)));
+}
+
+void require_launchable(int64_t blocks) {
+  if (blocks > std::numeric_limits<int32_t>::max())
+    throw Refusal(fmt::format("needs {} blocks, and a launch may have 2^31 - 1", blocks));
+}
+
+Gpu Gpu::capped(const Caps& caps) const {
+  return {.multiprocessors = std::min(multiprocessors, caps.multiprocessors),
+          .architecture = std::min(architecture, caps.architecture),
+          .max_shared_bytes = std::min(max_shared_bytes, caps.shared_bytes),
+          .l2_bytes = std::min(l2_bytes, caps.l2_bytes)};
+}
+
+void Plan::add(const void* kernel, const Grid& grid, std::span<const std::byte> argument) {
+  require_launchable(grid.blocks);
+  if (grid.shared_bytes > gpu.max_shared_bytes) {
+    throw Refusal(fmt::format("needs {} of shared memory, and a block may have {}", format_bytes(grid.shared_bytes),
+                              format_bytes(gpu.max_shared_bytes)));
+  }
+  if (base != nullptr) launches.push_back(make_launch(kernel, grid, argument));
+  grids.push_back(grid);
 }
 
 }  // namespace fusebench::cuda

@@ -1,29 +1,15 @@
 #include "cuda/memory.hpp"
 
-#include <cuda.h>
 #include <fmt/format.h>
 
 #include <bit>
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "cuda/launch.hpp"
+#include "cuda/driver.hpp"
 
 namespace fusebench::cuda {
 namespace {
-
-/// Through the runtime, so that the binary need not link to the driver.
-template <class Function>
-Function* driver_function(const char* name) {
-  void* function = nullptr;
-#if CUDART_VERSION >= 12050
-  check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault), "find a driver call");
-#else
-  check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault), "find a driver call");
-#endif
-  return reinterpret_cast<Function*>(function);
-}
-#define FUSEBENCH_DRIVER(name) driver_function<decltype(name)>(#name)
 
 Refusal out_of_memory(int64_t bytes, Place place) {
   return Refusal(fmt::format("needs {} of {} memory", format_bytes(bytes), place == Place::host ? "pinned" : "device"));

@@ -21,11 +21,9 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>
 
 /// A program after planning.
 struct Schedule {
-  std::vector<Launch> prelude;
-  std::vector<Launch> timed;
-  size_t first_pass = 0;  // how many of `timed` make one pass over the steps
+  Plan first;  // one pass over the steps
+  std::vector<Launch> before = {}, prelude = {}, timed = {}, after = {};
   bool pdl = false;
-  bool has_outside_code = false;
 };
 
 std::unique_ptr<Recording> record(Schedule schedule, Mode mode, cudaStream_t stream);

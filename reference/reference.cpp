@@ -1,14 +1,16 @@
 #include "reference/reference.hpp"
 
+#include "cases/op.hpp"
+#include "reference/evaluator.hpp"
+#include "reference/whole_op.hpp"
+
 namespace fusebench {
 
-Expectations reference(std::string_view op, const Params& params, const Tensors& inputs, Numerics numerics) {
-  static const std::map<std::string_view, Expectations (*)(const Params&, const Tensors&, Numerics)> references = {
-      {"hc_post_gate", reference_hc_post_gate}, {"hc_post_gate_norm", reference_hc_post_gate_norm},
-      {"ssm_scan", reference_ssm_scan},         {"ssm_scan_gate", reference_ssm_scan_gate},
-      {"top_k_mask", reference_top_k_mask},     {"top_k_select_mask", reference_top_k_select_mask},
-  };
-  return references.at(op)(params, inputs, numerics);
+Expectations reference(const Op& op, const Params& params, const Tensors& inputs, Numerics numerics,
+                       const Tensors* seen) {
+  if (const std::shared_ptr<const Graph> graph = op.graph(params)) return evaluate(*graph, inputs, numerics, seen);
+  return registry<WholeOpRule>().at(op.name())(
+      {.scalars = params, .inputs = inputs, .numerics = numerics, .seen = seen});
 }
 
 }  // namespace fusebench

@@ -11,6 +11,15 @@
 
 namespace fusebench {
 
+class Op;
+
+/// Whether an output has more than one right answer.
+enum class Freedom {
+  none,
+  ties,     // only for a top-k with a rule of its own
+  choices,  // among scores that their bounds do not tell apart
+};
+
 /// What one output must be.
 struct Expected {
   Dims shape;
@@ -19,6 +28,7 @@ struct Expected {
   BulkVector<float> bound;          // how far each element may be from `value`; infinite where nothing can be said
   std::optional<HostTensor> exact;  // in place of both, for an op that only moves bits
   bool has_softplus = false;        // whether Numerics::softplus bears on the bound
+  Freedom freedom = Freedom::none;
 
   Expected() = default;
   explicit Expected(Dims dims, std::vector<std::string> axis_names = {})
@@ -30,16 +40,8 @@ struct Expected {
 using Expectations = std::map<std::string, Expected>;
 
 /// The op in double, with the bound on each element for such a kernel. docs/error-bound.md derives the bounds.
-Expectations reference(std::string_view op, const Params& params, const Tensors& inputs, Numerics numerics = {});
-
-Expectations reference_hc_post_gate(const Params& params, const Tensors& inputs, Numerics numerics);
-Expectations reference_hc_post_gate_norm(const Params& params, const Tensors& inputs, Numerics numerics);
-Expectations reference_ssm_scan(const Params& params, const Tensors& inputs, Numerics numerics);
-Expectations reference_ssm_scan_gate(const Params& params, const Tensors& inputs, Numerics numerics);
-Expectations reference_top_k_mask(const Params& params, const Tensors& inputs, Numerics numerics);
-Expectations reference_top_k_select_mask(const Params& params, const Tensors& inputs, Numerics numerics);
-
-/// For a top-k with a tie rule of its own: of the valid answers to `top_k_select_mask`, the one nearest to `out`.
-Expectations reference_with_ties_like(const HostTensor& out, const Params& params, const Tensors& inputs);
+/// Where there is `freedom`, the answer makes the choices that `seen` shows, as far as they are valid.
+Expectations reference(const Op& op, const Params& params, const Tensors& inputs, Numerics numerics = {},
+                       const Tensors* seen = nullptr);
 
 }  // namespace fusebench

@@ -49,6 +49,21 @@ inline Bounded softplus(Bounded v, SoftplusLoss loss) {
   return {value, slope * (exp_error(v.value) + std::min(v.error, 1.0)) + value * kLog1p + lost + 2 * kFlush};
 }
 
+/// Absolute, for a sine or a cosine. Reducing the angle to one turn loses in proportion to it.
+inline double sine_error(Bounded angle) {
+  return std::min(angle.error + (16 + 4 * std::abs(angle.value)) * kU, 2.0 + 16 * kU);
+}
+
+/// Of a dot product of so many terms, relative to the sum of their sizes. Tensor cores truncate at every addition.
+inline double dot_error(double terms) { return (terms + 8) * kU + kSplitProduct; }
+
+/// How many deviations a sum of independent errors is allowed.
+constexpr double kDeviations = 7;
+constexpr double kSteepestSilu = 1.1;
+
+/// The additions that one term of a sum may go through. So a kernel must keep 32 partial sums, or a wider one.
+inline double longest_sum(double terms) { return std::min(terms, terms / 32 + 32); }
+
 inline Bounded rounded(double value) { return {value, kU * std::abs(value)}; }
 
 /// The short type that a kernel rounds its operands and results to. For f32 it loses nothing.

@@ -10,7 +10,7 @@ using Eigen::ArrayXXd;
 
 /// A rounding error is uniform over an ulp, so it is sub-Gaussian with variance u²/3. A sum of independent ones passes
 /// seven deviations with a probability under 5·10⁻¹¹.
-constexpr double kDeviations = 7 * std::numbers::inv_sqrt3;
+constexpr double kSpread = rounding::kDeviations * std::numbers::inv_sqrt3;
 
 /// How often a kernel may convert on the way from one term to y.
 constexpr double kPerToken = 4;  // x, Δ·x, C·B, and that times the decay
@@ -95,15 +95,15 @@ ArrayXd ScanConversions::y_bound(const ArrayXd& c, const ArrayXXd& state) {
   largest_operand_ = std::max({largest_operand_, c.abs().maxCoeff(), y.abs().maxCoeff()});
 
   const double c_sum = c.abs().sum();
-  const ArrayXd underflows = read(c.abs(), underflows_) + (1 + c_sum) * (1 + kDeviations * x_squares_.sqrt()) +
+  const ArrayXd underflows = read(c.abs(), underflows_) + (1 + c_sum) * (1 + kSpread * x_squares_.sqrt()) +
                              static_cast<double>(c.size()) * largest_state_;
-  return type_.unit * (kBiasesInY * y.abs() + kDeviations * variance.sqrt()) + type_.underflow * underflows;
+  return type_.unit * (kBiasesInY * y.abs() + kSpread * variance.sqrt()) + type_.underflow * underflows;
 }
 
 ArrayXXd ScanConversions::state_bound(const ArrayXXd& state) const {
   const ArrayXXd variance = (2 + kPerB) * squares_ + step_squares_ + 2 * peak_.square();
-  const ArrayXXd underflows = underflows_.rowwise() + (1 + kDeviations * x_squares_.sqrt()).transpose();
-  return type_.unit * (kBiasesInState * state.abs() + kDeviations * variance.sqrt()) + type_.underflow * underflows;
+  const ArrayXXd underflows = underflows_.rowwise() + (1 + kSpread * x_squares_.sqrt()).transpose();
+  return type_.unit * (kBiasesInState * state.abs() + kSpread * variance.sqrt()) + type_.underflow * underflows;
 }
 
 }  // namespace fusebench

@@ -1,8 +1,8 @@
 // The recurrence carries three arrays: the state, the same sum on absolute values, and the error so far. So each
 // term's allowance grows with its age and with |Δ·A|, and fades as the term itself does.
 #include "core/parallel.hpp"
-#include "reference/arrays.hpp"
 #include "reference/scan_conversions.hpp"
+#include "reference/whole_op.hpp"
 
 namespace fusebench {
 namespace {
@@ -58,14 +58,27 @@ class HeadScan {
     }
   }
 
+  /// For inputs that were themselves worked out. These follow the constructor, advance() and write_y().
+  void inherit_state_error(int64_t channel, const ArrayXd& error) { error_.col(channel) += error; }
+  void inherit_term_error(double step, const ArrayXd& rate_error, const ArrayXd& b, const ArrayXd& b_error,
+                          const ArrayXd& x, const ArrayXd& x_error) {
+    const ArrayXd growth = (step * rate_error).expm1().replicate(b.size() / rate_error.size(), 1);
+    for (Eigen::Index p = 0; p < x.size(); ++p)
+      error_.col(p) += growth * (magnitude_.col(p) + error_.col(p)) +
+                       step * (b_error * (std::abs(x[p]) + x_error[p]) + b.abs() * x_error[p]);
+  }
+  void inherit_y_error(const ArrayXd& c_error, Expected& y, int64_t row) const {
+    bound_row(y, row) += ((magnitude_ + error_).colwise() * c_error).colwise().sum().transpose().cast<float>();
+  }
+
   void write_y(const ArrayXd& c, Expected& y, int64_t row) {
     const auto states = static_cast<double>(c.size());
     const ArrayXd c_size = c.abs();
-    const ArrayXd dot_error = c_size * ((states + 8) * kU + kSplitProduct) + 2 * kFlush;
+    const ArrayXd term_error = c_size * dot_error(states) + 2 * kFlush;
     for (Eigen::Index p = 0; p < value_.cols(); ++p) {
       value_row(y, row)[p] = (c * value_.col(p)).sum();
       bound_row(y, row)[p] =
-          static_cast<float>((c_size * error_.col(p) + dot_error * magnitude_.col(p)).sum() + 2 * states * kFlush);
+          static_cast<float>((c_size * error_.col(p) + term_error * magnitude_.col(p)).sum() + 2 * states * kFlush);
     }
     if (conversions_) bound_row(y, row) += conversions_->y_bound(c, value_).cast<float>();
   }
@@ -94,16 +107,15 @@ double step_spread(double dt, std::optional<double> biased, double step) {
   return std::hypot(slope * dt, slope * biased.value_or(0), step);
 }
 
-}  // namespace
-
-Expectations reference_ssm_scan(const Params& params, const Tensors& inputs, Numerics numerics) {
+Expectations reference_ssm_scan(const WholeOpCall& call) {
+  const Tensors& inputs = call.inputs;
   const HostTensor& x = inputs.at("x");
   const int64_t seqs = x.shape[0];
   const int64_t tokens = x.shape[1];
   const int64_t heads = x.shape[2];
-  const int64_t groups = params.integer("n_group");
-  const int64_t states = params.integer("d_state");
-  const int64_t snapshots = std::min(params.integer("snapshots"), tokens);
+  const int64_t groups = inputs.at("B").shape[2];
+  const int64_t states = inputs.at("B").shape[3];
+  const int64_t snapshots = std::min(call.scalars.integer("snapshots"), tokens);
   const HostTensor* bias = inputs.contains("dt_bias") ? &inputs.at("dt_bias") : nullptr;
 
   Expectations expected;
@@ -118,16 +130,26 @@ Expectations reference_ssm_scan(const Params& params, const Tensors& inputs, Num
     const auto row = [&](const char* name, int64_t index) -> ArrayXd {
       return row_of(inputs.at(name), index).cast<double>();
     };
-    HeadScan scan(inputs.at("state"), inputs.at("ids").as<int32_t>()[seq] * heads + head, row("A", head),
-                  ShortType(numerics.precision));
+    const int64_t first_row = (inputs.contains("ids") ? inputs.at("ids").as<int32_t>()[seq] : seq) * heads + head;
+    HeadScan scan(inputs.at("state"), first_row, row("A", head), ShortType(call.numerics.precision));
+    for (int64_t channel = 0; !call.is_exact() && channel < channels; ++channel)
+      scan.inherit_state_error(channel, call.error_row("state", first_row * channels + channel));
     for (int64_t token = 0; token < tokens; ++token) {
       const int64_t head_row = (seq * tokens + token) * heads + head;
       const int64_t group_row = (seq * tokens + token) * groups + head / (heads / groups);
       const double dt = inputs.at("dt").value(head_row);
       const std::optional<double> biased = bias ? std::optional(dt + bias->value(head)) : std::nullopt;
-      const Bounded step = softplus(biased ? rounded(*biased) : Bounded{dt, 0}, numerics.softplus);
+      Bounded step = softplus(biased ? rounded(*biased) : Bounded{dt, 0}, call.numerics.softplus);
+      if (const double given = call.is_exact() ? 0 : call.error("dt", head_row) + call.error("dt_bias", head);
+          given != 0)
+        step.error += given / (1 + std::exp(-biased.value_or(dt) - given));
       scan.advance(step, step_spread(dt, biased, step.value), row("B", group_row), row("x", head_row));
+      if (!call.is_exact()) {
+        scan.inherit_term_error(step.value + step.error, call.error_row("A", head), row("B", group_row),
+                                call.error_row("B", group_row), row("x", head_row), call.error_row("x", head_row));
+      }
       scan.write_y(row("C", group_row), y, head_row);
+      if (!call.is_exact()) scan.inherit_y_error(call.error_row("C", group_row), y, head_row);
       if (const int64_t age = tokens - 1 - token; age < snapshots)
         scan.write_state(state_out, age * seqs * heads + task);
     }
@@ -140,9 +162,10 @@ Expectations reference_ssm_scan(const Params& params, const Tensors& inputs, Num
   return expected;
 }
 
-Expectations reference_ssm_scan_gate(const Params& params, const Tensors& inputs, Numerics numerics) {
-  const ShortType type(numerics.precision);
-  Expectations expected = reference_ssm_scan(params, inputs, numerics);
+Expectations reference_ssm_scan_gate(const WholeOpCall& call) {
+  const Tensors& inputs = call.inputs;
+  const ShortType type(call.numerics.precision);
+  Expectations expected = reference_ssm_scan(call);
   Expected& y = expected["y"];
   const std::span<const float> x = inputs.at("x").as<float>();
   const std::span<const float> z = inputs.at("z").as<float>();
@@ -156,6 +179,12 @@ Expectations reference_ssm_scan_gate(const Params& params, const Tensors& inputs
     const double silu = z[index] * gate.value;
     double silu_error = std::abs(z[index]) * gate.error + kDivision * std::abs(silu) + kFlush;
     double product_error = kU * std::abs(silu * sum) + kFlush;
+    if (!call.is_exact()) {
+      const double x_error = call.error("x", index);
+      sum_error += std::abs(weight) * x_error +
+                   call.error("D", index / y.shape[3] % y.shape[2]) * (std::abs(x[index]) + x_error);
+      silu_error += kSteepestSilu * call.error("z", index);
+    }
     if (type) {
       // x, z and the result are converted; the steps between may round to nearest in that type.
       sum_error +=
@@ -171,4 +200,7 @@ Expectations reference_ssm_scan_gate(const Params& params, const Tensors& inputs
   return expected;
 }
 
+const Registration<WholeOpRule> kRules = {{"ssm_scan", reference_ssm_scan}, {"ssm_scan_gate", reference_ssm_scan_gate}};
+
+}  // namespace
 }  // namespace fusebench

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "core/parallel.hpp"
-#include "reference/reference.hpp"
+#include "reference/whole_op.hpp"
 
 namespace fusebench {
 namespace {
@@ -115,21 +115,93 @@ std::vector<int32_t> top_picks_like(const HostTensor& out, const Tensors& inputs
   return picks;
 }
 
+/// Makes ties of the scores whose bounds leave it open whether they are among the k largest. Returns how many.
+int64_t tie_undecided(std::span<float> score, std::span<const float> error, int64_t k) {
+  if (k >= std::ssize(score)) return 0;
+  const auto nth_largest = [&](int64_t rank, double side) {
+    std::vector<double> ends(score.size());
+    for (size_t index = 0; index < ends.size(); ++index)
+      ends[index] = std::isnan(score[index]) ? -HUGE_VAL : score[index] + (side == 0 ? 0 : side * error[index]);
+    std::ranges::nth_element(ends, ends.begin() + rank, std::greater());
+    return ends[rank];
+  };
+  const double least_kept = nth_largest(k - 1, -1), most_dropped = nth_largest(k, 1);
+  const auto middle = static_cast<float>(std::max((nth_largest(k - 1, 0) + nth_largest(k, 0)) / 2, -1e38));
+  int64_t count = 0;
+  for (size_t index = 0; index < score.size(); ++index) {
+    if (!(score[index] > -INFINITY) || score[index] + double{error[index]} < least_kept ||
+        score[index] - double{error[index]} > most_dropped)
+      continue;
+    score[index] = middle;
+    ++count;
+  }
+  return count;
+}
+
+/// In a chain the mask's values have bounds, which move with them, and so may the scores.
+template <class PicksOf>
+Expectations with_bounds(const WholeOpCall& call, Tensors inputs, const Dims& rows, const std::vector<bool>& is_open,
+                         const PicksOf& picks_of) {
+  Expectations expected = masked(inputs, rows, picks_of);
+  Expected& out = expected["out"];
+  const HostTensor values = std::move(*out.exact);
+  if (call.errors.contains("mask")) inputs["mask"] = call.errors.at("mask");
+  const HostTensor errors = call.errors.contains("mask") ? *masked(inputs, rows, picks_of)["out"].exact : HostTensor();
+  out = Expected(out.shape, out.axes);
+  for (int64_t index = 0; index < values.elements(); ++index) {
+    const bool is_known = !is_open[index / out.shape.back()];
+    out.value[index] = is_known ? values.value(index) : 0;
+    out.bound[index] = !is_known              ? INFINITY
+                       : errors.bytes.empty() ? 0
+                                              : std::max(static_cast<float>(errors.value(index)), 0.0F);
+  }
+  return expected;
+}
+
+Expectations reference_top_k_mask(const WholeOpCall& call) {
+  const Dims& rows = call.inputs.at("picks").shape;
+  const auto picks_of = [&](int64_t row) { return optional_row<int32_t>(call.inputs, "picks", row); };
+  if (call.is_exact()) return masked(call.inputs, rows, picks_of);
+  std::vector<bool> is_open(product(rows) / rows.back());
+  for (size_t row = 0; row < is_open.size(); ++row) {
+    const auto is_unknown = [&](const char* name) {
+      return std::ranges::count(optional_row<float>(call.errors, name, row), INFINITY) > 0;
+    };
+    is_open[row] = is_unknown("picks") || is_unknown("score") || is_unknown("extra");
+  }
+  return with_bounds(call, call.inputs, rows, is_open, picks_of);
+}
+
+Expectations reference_top_k_select_mask(const WholeOpCall& call) {
+  const int64_t k = call.scalars.integer("k");
+  const Dims& rows = call.inputs.at("score").shape;
+  const HostTensor* seen = call.seen && call.seen->contains("out") ? &call.seen->at("out") : nullptr;
+  const auto picks_from = [&](const Tensors& inputs) {
+    return [&](int64_t row) {
+      return seen ? top_picks_like(*seen, inputs, row, k) : top_picks(optional_row<float>(inputs, "score", row), k);
+    };
+  };
+  if (call.is_exact()) {
+    Expectations expected = masked(call.inputs, rows, picks_from(call.inputs));
+    expected["out"].freedom = Freedom::ties;
+    return expected;
+  }
+  Tensors tied = call.inputs;
+  std::vector<bool> is_open(product(rows) / rows.back());
+  for (size_t row = 0; call.errors.contains("score") && row < is_open.size(); ++row) {
+    const auto errors = optional_row<float>(call.errors, "score", row);
+    const bool is_unknown = std::ranges::count(errors, INFINITY) > 0;
+    is_open[row] =
+        is_unknown ||
+        (tie_undecided(tied["score"].as<float>().subspan(row * rows.back(), rows.back()), errors, k) > 0 && !seen);
+  }
+  Expectations expected = with_bounds(call, tied, rows, is_open, picks_from(tied));
+  expected["out"].freedom = Freedom::choices;
+  return expected;
+}
+
+const Registration<WholeOpRule> kRules = {{"top_k_mask", reference_top_k_mask},
+                                          {"top_k_select_mask", reference_top_k_select_mask}};
+
 }  // namespace
-
-Expectations reference_top_k_mask(const Params& /*params*/, const Tensors& inputs, Numerics /*numerics*/) {
-  return masked(inputs, inputs.at("picks").shape,
-                [&](int64_t row) { return optional_row<int32_t>(inputs, "picks", row); });
-}
-
-Expectations reference_top_k_select_mask(const Params& params, const Tensors& inputs, Numerics /*numerics*/) {
-  return masked(inputs, inputs.at("score").shape,
-                [&](int64_t row) { return top_picks(optional_row<float>(inputs, "score", row), params.integer("k")); });
-}
-
-Expectations reference_with_ties_like(const HostTensor& out, const Params& params, const Tensors& inputs) {
-  return masked(inputs, inputs.at("score").shape,
-                [&](int64_t row) { return top_picks_like(out, inputs, row, params.integer("k")); });
-}
-
 }  // namespace fusebench

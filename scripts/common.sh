@@ -28,8 +28,8 @@ may_sudo() { command -v sudo >/dev/null && { sudo -n true 2>/dev/null || { [[ -t
 
 install_build_packages() {
   install_packages g++:g++ cmake:cmake ninja-build:ninja libeigen3-dev libfmt-dev nlohmann-json3-dev libcli11-dev \
-    libbenchmark-dev libicu-dev libpcre2-dev pkgconf:pkg-config libvulkan-dev libvulkan1 glslc:glslc \
-    mesa-vulkan-drivers "$@"
+    libbenchmark-dev libicu-dev libpcre2-dev libtomlplusplus-dev libdlpack-dev pkgconf:pkg-config libvulkan-dev \
+    libvulkan1 glslc:glslc mesa-vulkan-drivers "$@"
   if ! command -v nvcc >/dev/null && [[ ! -x /usr/local/cuda/bin/nvcc ]]; then
     say "no nvcc, so no CUDA backend; for it, install the CUDA Toolkit 12 or later from" \
       "https://developer.nvidia.com/cuda-downloads and put nvcc on PATH"

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Rewrites the figures in README.md and docs/ from the run in results/.
 
-Each lies between `<!-- figure: NAME -->` and `<!-- end -->`. With --check, it only says whether any is out of date.
+Each lies between `<!-- figure: NAME -->` and `<!-- end -->`.
 """
 
 import argparse
@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 STEM = ROOT / "results/h100"
 BLOCK = re.compile(r"(<!-- figure: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 BACKENDS = {"cuda": "CUDA", "vulkan": "Vulkan"}
+MODELS = ("qwen4exp", "zamba2-7b")
 
 Row = dict[str, Any]
 
@@ -40,11 +41,11 @@ class Case(NamedTuple):
 
 CASES = [
     Case("hc_post_gate", "qwen4exp", in_readme=True),
-    Case("hc_post_gate", "qwen4exp", 512, in_readme=True),
+    Case("hc_post_gate", "qwen4exp", 512),
     Case("hc_post_gate", "qwen4exp", 4096),
     Case("hc_post_gate", "deepseek-v4-flash"),
     Case("hc_post_gate", "deepseek-v4-flash", 512),
-    Case("ssm_scan", "zamba2-7b", in_readme=True),
+    Case("ssm_scan", "zamba2-7b"),
     Case("ssm_scan", "zamba2-7b", seqs=32),
     Case("ssm_scan", "zamba2-7b", 128),
     Case("ssm_scan", "zamba2-7b", 512),
@@ -52,15 +53,48 @@ CASES = [
     Case("ssm_scan", "mamba2-2.7b", in_readme=True),
     Case("ssm_scan", "mamba2-2.7b", 512, in_readme=True),
     Case("top_k_mask", "qwen4exp", context=131072, in_readme=True),
-    Case("top_k_mask", "qwen4exp", 512, context=131072, in_readme=True),
+    Case("top_k_mask", "qwen4exp", 512, context=131072),
     Case("top_k_mask", "deepseek-v3.2", 512, context=32768),
-    Case("hc_post_gate_norm", "qwen4exp", in_readme=True),
+    Case("hc_post_gate_norm", "qwen4exp"),
     Case("hc_post_gate_norm", "qwen4exp", 4096),
     Case("ssm_scan_gate", "zamba2-7b", in_readme=True),
     Case("ssm_scan_gate", "zamba2-7b", 512),
     Case("top_k_select_mask", "qwen4exp", context=131072, in_readme=True),
     Case("top_k_select_mask", "qwen4exp", 512, context=131072),
 ]
+LAYER_CASES = [
+    Case("gated_delta_net", "qwen4exp"),
+    Case("gated_delta_net", "qwen4exp", seqs=32),
+    Case("gated_delta_net", "qwen4exp", 512, in_readme=True),
+    Case("gated_delta_net", "qwen4exp", 2048),
+    Case("delta_net_block", "qwen4exp", in_readme=True),
+    Case("delta_net_block", "qwen4exp", 512),
+    Case("ssm_conv_silu", "zamba2-7b", in_readme=True),
+    Case("ssm_conv_silu", "zamba2-7b", 512),
+    Case("moe_route", "qwen4exp", in_readme=True),
+    Case("moe_route", "qwen4exp", 512),
+    Case("lightning_indexer", "qwen4exp", context=131072),
+    Case("lightning_indexer", "qwen4exp", 512, context=131072),
+    Case("lightning_indexer", "deepseek-v3.2", context=32768),
+    Case("hc_comb", "deepseek-v4-flash"),
+]
+CHAINS = [
+    Case("add_rms_norm", "zamba2-7b", in_readme=True),
+    Case("add_rms_norm", "zamba2-7b", 4096),
+    Case("rms_norm_gate", "qwen4exp"),
+    Case("rms_norm_gate", "qwen4exp", 4096),
+    Case("gate_rms_norm", "zamba2-7b"),
+    Case("gate_rms_norm", "zamba2-7b", 512),
+    Case("hc_pre_gated", "qwen4exp"),
+    Case("hc_pre_gated", "qwen4exp", 4096),
+    Case("expert_sum", "qwen4exp"),
+    Case("expert_sum", "qwen4exp", 512),
+    Case("rms_norm_rope", "qwen4exp"),
+    Case("rms_norm_rope", "qwen4exp", 512),
+    Case("rms_norm_rope_cache", "qwen4exp", in_readme=True),
+    Case("rms_norm_rope_cache", "qwen4exp", 512),
+]
+HEADLINES = [case for case in CASES + LAYER_CASES + CHAINS if case.in_readme]
 
 
 def number(value: float) -> str:
@@ -101,6 +135,12 @@ class Run:
             row["level"]: row for row in view if (row["model"], row["backend"], row["mode"]) == (model, backend, mode)
         }
 
+    def charted(self) -> str:
+        """A result file of the README's ops and models alone, so that its chart fits a screen."""
+        shown = {(case.op, case.model) for case in HEADLINES}
+        rows = [row for row in self._file["results"] if (row["op"], row["model"]) in shown]
+        return json.dumps(self._file | {"results": rows})
+
     def source(self) -> str:
         context = self._file["context"]
         devices = [[device["backend"], device["name"], device["driver"]] for device in context["devices"]]
@@ -129,7 +169,7 @@ class Run:
             return result
 
         heads = ["op", "case", "against", "CUDA, µs", "speed-up", "Vulkan, µs", "speed-up"]
-        return table(heads, (cells(case) for case in CASES if case.in_readme), 3)
+        return table(heads, map(cells, HEADLINES), 3)
 
     def times(self) -> str:
         def cells(case: Case, backend: str) -> list[str]:
@@ -156,7 +196,20 @@ class Run:
             "`fused`, cold",
             "floor, cold",
         ]
-        return table(heads, (cells(case, backend) for case in CASES for backend in BACKENDS), 3)
+        return table(heads, (cells(case, backend) for case in CASES + LAYER_CASES for backend in BACKENDS), 3)
+
+    def generated(self) -> str:
+        def cells(case: Case, backend: str) -> list[str]:
+            rows, ggml = self._timed(case, backend), self._timed(case, "ggml", device=BACKENDS[backend])
+            own = rows.get("generated", rows["fused"])
+            fastest = min(ggml.values(), key=lambda row: row["median_us"], default=None)
+            beside = [own, rows["fused"] if "generated" in rows else None, rows["unfused"], fastest]
+            times = (number(row["median_us"]) if row else "" for row in beside)
+            return [*case.cells(), BACKENDS[backend], *times, number(own["floor_us"])]
+
+        cases = CHAINS + [case for case in CASES if "generated" in self._timed(case, "cuda")]
+        heads = ["op", "case", "on", "generated", "hand-written", "`unfused`", "ggml", "floor"]
+        return table(heads, (cells(case, backend) for case in cases for backend in BACKENDS), 3)
 
     def accuracy(self) -> str:
         case = Case("ssm_scan", "mamba2-2.7b", 512)
@@ -178,12 +231,7 @@ class Run:
         heads = ["model", "on", "unfused", "upstream, as we render it", "deeper fusions", "saved on upstream"]
         return table(
             heads,
-            (
-                cells(model, backend, mode)
-                for model in ("qwen4exp", "zamba2-7b")
-                for backend in BACKENDS
-                for mode in modes
-            ),
+            (cells(model, backend, mode) for model in MODELS for backend in BACKENDS for mode in modes),
         )
 
     def graph_tokens(self) -> str:
@@ -191,6 +239,17 @@ class Run:
 
     def tokens(self) -> str:
         return self._tokens(["graph", "eager"])
+
+    def shares(self) -> str:
+        def cells(model: str, share: Row) -> list[str]:
+            launches = f"{share['upstream_launches']} → {share['launches']}"
+            times = f"{number(share['upstream_us'])} → {number(share['median_us'])}"
+            percents = (f"{round(100 * share[key])}%" for key in ("time_share", "saving_share"))
+            return [model, f"`{share['op']}`", launches, times, *percents]
+
+        heads = ["model", "op", "launches", "µs", "of upstream's time", "of the saving"]
+        shares = ((model, share) for model in MODELS for share in self._token(model, "cuda", "graph")["deeper"]["ops"])
+        return table(heads, (cells(*share) for share in shares))
 
     def fallback(self) -> str:
         def cells(backend: str) -> list[str]:
@@ -204,9 +263,13 @@ class Run:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true")
-    check = parser.parse_args().check
+    parser.add_argument("--check", action="store_true", help="only say whether any figure is out of date")
+    parser.add_argument("--charted", action="store_true", help="only print the results that the README's chart shows")
+    options = parser.parse_args()
     run = Run(STEM)
+    if options.charted:
+        print(run.charted())
+        return 0
 
     def rewritten(block: re.Match[str]) -> str:
         figure: Callable[[], str] = getattr(run, block[2])
@@ -216,7 +279,7 @@ def main() -> int:
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
         before = page.read_text(encoding="utf-8")
         after = BLOCK.sub(rewritten, before)
-        if after != before and check:
+        if after != before and options.check:
             print(f"{page.relative_to(ROOT)} is out of date; run scripts/figures.py", file=sys.stderr)
             stale = True
         elif after != before:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the formatters and linters. clang-tidy reads build/compile_commands.json, which scripts/test.sh makes.
+# Runs the formatters and linters. clang-tidy needs the packages that scripts/test.sh installs.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -17,11 +17,12 @@ each 'clang-format --dry-run --Werror' '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh'
 each 'shellcheck -x' '*.sh' .ci/run
 each "$tools/bin/ruff check" '*.py'
 each "$tools/bin/ruff format --check" '*.py'
-each "$tools/bin/mypy --strict --cache-dir build/mypy-cache" 'scripts/*.py'
+each "$tools/bin/mypy --strict --cache-dir build/mypy-cache" 'scripts/*.py' 'python/*.py'
 
 # Debian 12's clang cannot parse current CUDA headers, so .cu files are left to nvcc's warnings, which are errors in CI.
 # A file that this configuration does not build has no flags to lint it with; the stand-ins need only the root.
+configure lint
 git ls-files '*.cpp' | while read -r file; do
-  if [[ $file == */absent.cpp ]] || grep -qF "\"$root/$file\"" build/compile_commands.json; then echo "$file"; fi
-done | xargs -P "$(nproc)" -n 1 clang-tidy -p build --quiet --extra-arg=-Wno-unknown-warning-option 2> >(grep -v 'warnings\? generated' >&2)
+  if [[ $file == */absent.cpp ]] || grep -qF "\"$root/$file\"" build-lint/compile_commands.json; then echo "$file"; fi
+done | xargs -P "$(nproc)" -n 1 clang-tidy -p build-lint --quiet --extra-arg=-Wno-unknown-warning-option 2> >(grep -v 'warnings\? generated' >&2)
 say "the linters found nothing"

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Alters a shader one token at a time, and reports the mutants that `check --suite smoke,edge` lets through.
 
-With no --shader it takes the bundled shaders of all six ops. It exits 1 if a survivor is not explained in
+With no --shader it takes the bundled shaders of every hand-written op. It exits 1 if a survivor is not explained in
 tests/data/equivalent_mutants.toml. Mutants crash and loop, so by default they run on a software driver.
 """
 
@@ -44,6 +44,17 @@ BUNDLED = {
     "selection.glsl": ["top_k_select_mask"],
     "ssm_scan_decays.glsl": ["ssm_scan_prefill"],
     "ssm_scan_prefill.comp": ["ssm_scan_gate:ssm_scan_prefill", "ssm_scan_prefill"],
+    "layer_math.glsl": ["delta_net_block:gated_delta_net_decode", "ssm_scan_decode", "lightning_indexer_decode"],
+    "row_sums.glsl": ["lightning_indexer_decode", "gated_delta_net_prefill"],
+    "ssm_conv_silu.comp": ["ssm_conv_silu"],
+    "hc_comb.comp": ["hc_comb"],
+    "moe_route.comp": ["moe_route"],
+    "lightning_indexer.glsl": ["lightning_indexer_decode", "lightning_indexer_tiled"],
+    "lightning_indexer_decode.comp": ["lightning_indexer_decode"],
+    "lightning_indexer_tiled.comp": ["lightning_indexer_tiled"],
+    "delta_net.glsl": ["gated_delta_net_decode", "delta_net_block:gated_delta_net_decode", "gated_delta_net_prefill"],
+    "gated_delta_net_decode.comp": ["gated_delta_net_decode", "delta_net_block:gated_delta_net_decode"],
+    "gated_delta_net_prefill.comp": ["gated_delta_net_prefill", "delta_net_block:gated_delta_net_prefill"],
 }
 
 TOKEN = re.compile(r"//.*|barrier\(\);|0x[0-9a-f]+|\d+\.\d*|\w+|\+\+|--|<<|>>|&&|\|\||[-+*/|&<>=!]=|\S")
@@ -107,6 +118,7 @@ original = cache(optimised)
 def passes(target: str, shader: Path, options: argparse.Namespace) -> bool:
     command = [options.fusebench, "check", "--backend", "vulkan", "--device", options.device, "--suite", "smoke,edge"]
     command += ["--shader", f"{target}={shader}", "--variant", shader.stem, "--filter", options.filter, "--fail-fast"]
+    command += ["--workers", "1", "--timeout", str(options.timeout)]
     # Every mutant is compiled anew and runs briefly, and the jobs already fill the cores.
     quick = {"GALLIVM_PERF": "nopt", "MESA_SHADER_CACHE_DISABLE": "true", "LP_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | quick)
@@ -152,6 +164,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--device", default="llvmpipe")
     parser.add_argument("--filter", default="", metavar="REGEX", help="only these cases, for a quick first pass")
     parser.add_argument("--sample", type=int, metavar="N", help="only so many mutants, always the same ones")
+    parser.add_argument("--timeout", type=float, default=120, metavar="SECONDS", help="after which a mutant is hung")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--resume", type=Path, metavar="FILE", help="note the dead here, and skip those noted before")
     options = parser.parse_args()
@@ -182,8 +195,9 @@ def main() -> int:
         return fate
 
     files = subjects(options)
-    if options.shader and not passes(*next(iter(files.values()))[0], options):
-        sys.exit("the shader fails as it is, so every mutant would too")
+    for target, shader in dict.fromkeys(pair for targets in files.values() for pair in targets):
+        if not passes(target, shader, options):
+            sys.exit(f"{target}={shader.name} fails as it is, so every mutant would too")
     mutants = [mutant for file, targets in files.items() for mutant in mutants_of(file, targets)]
     if options.sample:
         mutants = random.Random(0).sample(mutants, min(options.sample, len(mutants)))

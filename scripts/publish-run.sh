@@ -6,6 +6,7 @@ stem=$root/results/h100
 
 # Google Benchmark's entries repeat the rows' samples at several times their size.
 python3 -c 'import json, sys; json.dump(json.load(sys.stdin) | {"benchmarks": []}, sys.stdout)' <"$1" |
-  "$root/build/fusebench" report /dev/stdin --json "$stem.json" --csv "$stem.csv" --svg "$stem.svg"
+  "$root/build/fusebench" report /dev/stdin --json "$stem.json" --csv "$stem.csv"
 cat "$2" >"$stem.txt"
 "$root/scripts/figures.py"
+"$root/scripts/figures.py" --charted | "$root/build/fusebench" report /dev/stdin --svg "$stem.svg"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# sanitize-cuda.sh [FUSEBENCH]: runs compute-sanitizer's four tools over the CUDA kernels. It needs an NVIDIA GPU.
+# sanitize-cuda.sh [FUSEBENCH [FLAG...]]: runs compute-sanitizer's four tools over the CUDA kernels. It needs an NVIDIA
+# GPU. The flags go to `check`, as in --cap rtx3090.
 set -euo pipefail
 fusebench=${1:-$(dirname "$0")/../build/fusebench}
 sanitizer=$(command -v compute-sanitizer || echo /usr/local/cuda/bin/compute-sanitizer)
@@ -11,8 +12,9 @@ trap 'rm -rf "$logs"' EXIT
 
 declare -A jobs
 for tool in memcheck racecheck initcheck synccheck; do
-  "$sanitizer" --tool $tool --target-processes all --error-exitcode 1 \
-    "$fusebench" check --backend cuda --suite smoke,edge --filter "$filter" >"$logs/$tool" 2>&1 &
+  # synccheck can run out of room to track the chunked kernels' barriers; docs/checking.md has the limit.
+  "$sanitizer" --tool $tool --target-processes all --error-exitcode 1 --num-cuda-barriers 256 \
+    "$fusebench" check --backend cuda --suite smoke,edge --filter "$filter" "${@:2}" >"$logs/$tool" 2>&1 &
   jobs[$tool]=$!
 done
 

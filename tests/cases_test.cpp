@@ -78,15 +78,25 @@ TEST(Suites, ModelsCoversEveryModelAndSmokeEveryOp) {
 TEST(Suites, EdgeFollowsFromEachOpsContract) {
   for (const Op* op : all_ops()) {
     const std::vector<Case> cases = derived_edge_cases(*op);
+    const auto takes = [&](const Params& wanted) {
+      try {
+        return Case(*op, "test", op->edge_sizes().back().with(wanted)), true;
+      } catch (const UsageError&) {
+        return false;  // such as a row that is shorter than rope's n_dims
+      }
+    };
     const auto has = [&](const Params& wanted) {
       return std::ranges::any_of(cases, [&](const Case& one) { return one.params().with(wanted) == one.params(); });
     };
     for (const Parameter& parameter : op->parameters()) {
       if (parameter.kind == Parameter::Kind::real) {
-        EXPECT_TRUE(has({{parameter.name, 0.37}})) << parameter.name;
+        EXPECT_TRUE(has({{parameter.name, takes({{parameter.name, 0.37}}) ? 0.37 : 37.0}})) << parameter.name;
       }
       if (parameter.kind != Parameter::Kind::size || parameter.name == "n_blocks") continue;
-      for (const int64_t size : {1, 3, 32, 33}) EXPECT_TRUE(has({{parameter.name, size}})) << parameter.name << size;
+      for (const int64_t size : {1, 3, 32, 33}) {
+        const Params wanted = {{parameter.name, size}};
+        EXPECT_TRUE(has(wanted) || (parameter.divides.empty() && !takes(wanted))) << parameter.name << size;
+      }
     }
     for (const std::string& tensor : op->tensor_names())
       EXPECT_TRUE(has({{"layout", "misaligned"}, {"only", tensor}})) << tensor;

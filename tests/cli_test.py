@@ -31,6 +31,8 @@ class CliTest(CommandTest):
             ("--filter nothing-is-named-so", "selection is empty"),
             ("--shard 0/2", "from 1 to"),
             ("--shard 3/2", "I/N"),
+            ("--cap rtx309", "did you mean 'rtx3090'"),
+            ("--cap rtx3090", "neither is in this run"),
             ("--seed -1", "--seed"),
             ("--timeout nan", "--timeout"),
             ("--json missing/out.json", "cannot write"),
@@ -67,12 +69,27 @@ class CliTest(CommandTest):
         self.assertEqual(self.cases("--shard", "99/99"), set())
 
     def test_a_model_ends_with_its_token(self):
-        flags = "--model qwen4exp --suite smoke --op hc_post_gate --mode graph --benchmark_repetitions 1"
+        flags = "--model deepseek-v4-pro --op hc_post_gate --set n_tokens=1 --mode graph --benchmark_repetitions 1"
         view = self.saved("run", *flags.split(), "--set", "n_embd=64", "--tokens-per-second", "0.01")["model_view"]
         self.assertEqual(
-            [(row["level"], row["launches"]) for row in view], [("unfused", 876), ("upstream", 216), ("deeper", 108)]
+            [(row["level"], row["launches"]) for row in view], [("unfused", 882), ("upstream", 304), ("deeper", 152)]
         )
         self.assertAlmostEqual(1e6 / view[2]["projected_tokens_per_s"], 1e8 - view[2]["saved_us"], places=3)
+
+    def test_the_sweep_reaches_every_op_and_every_extreme(self):
+        def listed(suite):
+            lines = self.fusebench("list", "--backend", "cpu", "--suite", suite, "--variant", "fused").stdout
+            return [line for line in lines.splitlines() if "/" in line and not line.startswith((" ", "cpu"))]
+
+        sweep = listed("sweep")
+        self.assertEqual(*({case.split("/")[0] for case in cases} for cases in (sweep, listed("smoke"))))
+        for size in ("n_tokens=1,", "n_tokens=8192", "n_seqs=64", "n_kv=4096", "n_kv=262144"):
+            self.assertIn(size, " ".join(sweep))
+        self.assertLess({case for case in sweep if "/default/" not in case}, set(listed("full")))
+
+    def test_only_a_gpu_can_say_that_fused_is_fastest(self):
+        flags = "run --backend cpu --op swiglu --benchmark_repetitions 1 --require-fastest"
+        self.assertIn("no verdict", self.fusebench(*flags.split(), exit_code=2).stderr)
 
     def test_times_from_a_cpu_say_so(self):
         done = self.fusebench("run", "--backend", "cpu", "--op", "top_k_mask", "--benchmark_repetitions", "1")

@@ -18,6 +18,7 @@ Row variant_at(const std::string& variant, double us, const std::string& backend
   row.variant = variant;
   row.backend = backend;
   row.device = device;
+  row.role = variant == "simple" ? "upstream" : variant;
   return row;
 }
 
@@ -26,7 +27,7 @@ Estimate about(double us) { return estimate_median(samples_around(us)); }
 TEST(Savings, InsideTheNoiseAreNone) {
   for (const auto& [baseline_us, speedup] : {std::pair{10.05, 1.0}, {9.95, 1.0}, {10.5, 1.05}, {5.0, 0.5}}) {
     std::vector<Row> rows = {variant_at("fused", 10), variant_at("unfused", baseline_us)};
-    set_savings(rows, {"unfused", "simple"});
+    set_savings(rows, {Role::unfused, Role::upstream});
     EXPECT_DOUBLE_EQ(rows[0].speedup.value_or(0), speedup);
     EXPECT_DOUBLE_EQ(rows[0].saved_us.value_or(-1), 10 * speedup - 10);
   }
@@ -40,14 +41,14 @@ TEST(Savings, CountFromSimpleOnlyWhereUpstreamWouldRunIt) {
                    {.backend = backend, .name = "", .driver = ""})
         .saving;
   };
-  EXPECT_EQ(baseline(128, "cuda"), "simple");
-  EXPECT_EQ(baseline(129, "cuda"), "");
-  EXPECT_EQ(baseline(129, "vulkan"), "simple");
+  EXPECT_EQ(baseline(128, "cuda"), Role::upstream);
+  EXPECT_EQ(baseline(129, "cuda"), std::nullopt);
+  EXPECT_EQ(baseline(129, "vulkan"), Role::upstream);
 }
 
 TEST(Rivals, AreGgmlOnTheSameCardAndApiOrElseOurRendering) {
   std::vector<Row> rows = {variant_at("fused", 10), variant_at("unfused", 90), variant_at("simple", 20)};
-  set_savings(rows, {"unfused", "simple"});
+  set_savings(rows, {Role::unfused, Role::upstream});
   rows.push_back(variant_at("fused", 11, "ggml", "Vulkan0: Card A"));
   rows.push_back(variant_at("fused", 12, "ggml", "CUDA1: Card B"));
   set_rivals(rows);
@@ -56,7 +57,7 @@ TEST(Rivals, AreGgmlOnTheSameCardAndApiOrElseOurRendering) {
 
   std::vector<Row> ggml = {variant_at("primitives", 50, "ggml", "CUDA0: Card A"),
                            variant_at("unfused", 30, "ggml", "CUDA0: Card A")};
-  set_savings(ggml, {"unfused", "simple", "unfused"});
+  set_savings(ggml, {Role::unfused, Role::upstream, Role::unfused});
   rows.push_back(ggml[0]);
   set_rivals(rows);
   EXPECT_EQ(rows[0].rival_speedup, 2) << "a chain that llama.cpp no longer builds is no rival";

@@ -1,4 +1,4 @@
-"""`--backend ggml`, against whichever ggml the binary was built with."""
+"""`--backend ggml`, against the ggml that FUSEBENCH_GGML names."""
 
 import json
 import os
@@ -12,7 +12,7 @@ if "0: llvmpipe" in usable_devices("vulkan"):
     os.environ.setdefault("GGML_VK_VISIBLE_DEVICES", "0")
 DEVICES = usable_devices("ggml")
 if not DEVICES:
-    skip_all("built without ggml; configure with -DFUSEBENCH_GGML=DIR")
+    skip_all("no ggml; set FUSEBENCH_GGML=DIR")
 
 needs_vulkan = unittest.skipUnless("Vulkan0" in DEVICES, "this ggml has no Vulkan device")
 
@@ -35,8 +35,9 @@ class Ggml(CommandTest):
         self.assertLessEqual(wanted, self.passing(rows))
         for row in rows:
             if row["status"] == "pass":
-                self.assertEqual((row["precision"], row["precision_met"]), ("f32", "f32"), row["case"])
-                self.assertIsNone(row["launches"])
+                expected = "reduced" if row["op"] == "geglu" else "f32"  # its GELU is a table of f16
+                self.assertEqual((row["precision"], row["precision_met"]), (expected, expected), row["case"])
+                self.assertIn(row["launches"], [None] if row["role"] == "fallback" else range(1, row["nodes"] + 1))
             else:
                 self.assertTrue(row["reason"], row["case"])
 

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import unittest
 
-from commands import STORED_RUN, CommandTest, skip_all
+from commands import SOURCE, STORED_RUN, CommandTest, skip_all
 
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome") or skip_all("install chromium")
 HOSTILE = "</script><img src=x onerror=document.body.remove()>\"'<!--"
@@ -49,13 +49,34 @@ class Page(CommandTest):
 
     def test_every_section_draws_from_the_file_alone(self):
         page = self.evaluate("""return {
-          hidden: all("section[hidden]").length, fetched: performance.getEntriesByType("resource").length,
+          hidden: all("section[hidden]").map(({ id }) => id),
+          fetched: performance.getEntriesByType("resource").length,
           speedups: texts("#headline .speedup"), floors: all("#scaling polyline").length,
           whiskers: all("#variants .whisker").length, broken: /NaN|undefined|null/.test(all("main")[0].innerHTML) }""")
-        self.assertEqual((page["hidden"], page["fetched"], page["broken"], page["floors"]), (0, 0, False, 2))
+        self.assertEqual(
+            (page["hidden"], page["fetched"], page["broken"], page["floors"]), (["peers", "shares"], 0, False, 2)
+        )
         self.assertGreater(page["whiskers"], 0)
         row = next(row for row in self.run_file["results"] if row["speedup"])
         self.assertIn(f"{row['speedup']:.2f}×", page["speedups"])
+
+    def test_a_token_with_shares_shows_them(self):
+        self.run_file = json.loads((SOURCE / "results/h100.json").read_text(encoding="utf-8"))
+        page = self.evaluate("""return { hidden: all("#shares")[0].hidden, shares: all("#shares")[0].textContent }""")
+        self.assertFalse(page["hidden"])
+        self.assertIn("delta_net_block", page["shares"])
+
+    def test_a_peer_that_wins_is_shown_to_win_in_the_chosen_mode(self):
+        rows = self.run_file["results"]
+        fused = next(row for row in rows if (row["variant"], row["mode"], row["cache"]) == ("fused", "eager", "warm"))
+        times = {field: fused[field] / 4 for field in ("median_us", "ci_low_us", "ci_high_us")}
+        rows.append(fused | times | {"variant": "theirs", "role": "user", "version": HOSTILE, "precision_met": "bf16"})
+        page = self.evaluate("""
+          const hidden = all("#peers")[0].hidden;
+          enter("#choose-mode", "eager", "change");
+          return { hidden, cells: texts("#peers td") };""")
+        self.assertTrue(page["hidden"])
+        self.assertEqual(page["cells"][3:5] + page["cells"][-1:], [f"theirs {HOSTILE}", "bf16", "peer, 4.00×"])
 
     def test_the_table_sorts_and_filters_and_the_mode_switches(self):
         page = self.evaluate("""

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "bench/check/answer_key.hpp"
-#include "bench/selftest/plain_scan.hpp"
 #include "core/errors.hpp"
+#include "twins/plain_scan.hpp"
 
 namespace fusebench {
 namespace {

@@ -4,8 +4,8 @@
 #include "bench/check/checker.hpp"
 #include "bench/check/memory_image.hpp"
 #include "bench/run/backends.hpp"
-#include "cases/ops/scan_step.hpp"
 #include "core/errors.hpp"
+#include "core/kernels/scan_step.hpp"
 
 namespace fusebench {
 namespace {
@@ -63,8 +63,23 @@ Params random_mask(Dice& dice) {
   return rows.with({{"block", dice.between(0, 8)}, {"n_extra", dice.between(0, 2)}, {"score", dice.between(0, 1)}});
 }
 
+Params random_delta_net(Dice& dice) {
+  const int64_t key_heads = dice.between(1, 2);
+  return {{"head_dim", dice.one_of({5, 16, 32, 40, 64, 128})},
+          {"n_key_head", key_heads},
+          {"n_head", key_heads * dice.between(1, 3)},
+          {"head_order", dice.one_of({"tiled", "grouped"})},
+          {"n_tokens", dice.between(0, 1) ? dice.between(1, 9) : dice.between(10, 50)},
+          {"n_seqs", dice.between(1, 2)},
+          {"snapshots", dice.one_of({1, 1, 2, 5})},
+          {"layout", dice.one_of({"dense", "model", dice.layout()})}};
+}
+
 Case random_case(const std::string& op, Dice& dice) {
-  const auto draw = op.starts_with("hc_") ? random_gate : op.starts_with("ssm_") ? random_scan : random_mask;
+  const auto draw = op.starts_with("hc_")      ? random_gate
+                    : op.starts_with("ssm_")   ? random_scan
+                    : op.starts_with("top_k_") ? random_mask
+                                               : random_delta_net;
   return {find_op(op), "random", draw(dice)};
 }
 
@@ -132,6 +147,17 @@ TEST_P(Property, MasksAreRightAtAnyShapeAndStride) {
   expect_every_variant_right("top_k_select_mask");
 }
 
+TEST_P(Property, DeltaNetsAreRightAtAnyShapeAndStride) { expect_every_variant_right("gated_delta_net"); }
+
+TEST_P(Property, TheRouterBreaksTiesToTheLowerIndex) {
+  Case tied(find_op("moe_route"), "tied", {{"n_expert", 300}, {"k", 4}});
+  tied.tweak = [](const Params&, Random, Tensors& inputs) {
+    fill(inputs["logits"], [](int64_t expert) { return expert == 250 ? 2 : expert % 50 == 7; });
+  };
+  const HostTensor ids = outputs_of(Problem(tied, 0), tied.op().variants().front()).at("ids");
+  EXPECT_THAT(std::vector(ids.as<int32_t>().begin(), ids.as<int32_t>().end()), testing::ElementsAre(250, 7, 57, 107));
+}
+
 TEST_P(Property, AScanSplitAnywhereEqualsTheWhole) {
   Dice dice(Random(2));
   for (int trial = 0; trial < kTrials; ++trial) {
@@ -139,7 +165,7 @@ TEST_P(Property, AScanSplitAnywhereEqualsTheWhole) {
     Checker checker(Problem(random_case(op, dice), trial));
     const int64_t cut = dice.between(1, checker.problem().params().integer("n_tokens") - 1);
     const Variant halves{
-        "split", [&](const Problem& problem, Chain& chain) { chain.steps() = split_scan(problem.call(op), cut); }};
+        "split", [&](const Problem& problem, Chain& chain) { chain.steps() = split_tokens(problem.call(op), cut); }};
     EXPECT_EQ(checker.check(*link, halves, Chain(checker.problem(), halves)).failure.value_or(""), "")
         << "cut at " << cut << " " << checker.problem().source().name();
   }

@@ -5,8 +5,8 @@
 
 #include <cmath>
 
-#include "cases/edge/edge.hpp"
 #include "cases/problem.hpp"
+#include "cases/suites.hpp"
 
 namespace fusebench {
 namespace {
@@ -17,8 +17,8 @@ using testing::ElementsAre;
 
 /// The first edge case of this op and fault.
 Case edge_case(const std::string& op, const std::string& fault) {
-  for (const Case& one : edge_cases()) {
-    if (one.op().name() == op && one.params().text("fault") == fault) return one;
+  for (const Case& one : suite_cases("edge", {}, {op})) {
+    if (one.params().text("fault") == fault) return one;
   }
   throw std::logic_error("no edge case " + fault);
 }
@@ -26,7 +26,7 @@ Case edge_case(const std::string& op, const std::string& fault) {
 Expected answer(const std::string& op, const std::string& fault, const std::string& output,
                 const Params& overrides = {}) {
   const Problem problem(edge_case(op, fault).with(overrides), 0);
-  return reference(op, problem.params(), problem.inputs()).at(output);
+  return reference(find_op(op), problem.params(), problem.inputs()).at(output);
 }
 
 BulkVector<double> scan_y(const std::string& fault) { return answer("ssm_scan", fault, "y", {{"head_dim", 1}}).value; }
@@ -65,7 +65,7 @@ TEST(ScanReference, ThreeHundredTokensEqual129Then171) {
       inputs[name] =
           gather(View::dense(DType::f32, inputs[name].shape).slice(1, first, count), inputs[name].bytes.data());
     }
-    return reference("ssm_scan", problem.params(), inputs);
+    return reference(find_op("ssm_scan"), problem.params(), inputs);
   };
   Tensors later = problem.inputs();
   const Expected middle = run(later, 0, 129).at("state_out");
@@ -99,7 +99,7 @@ TEST(GateReference, CombRunsFromSourceToDestination) {
 
 TEST(GateReference, AConstantRowNormsToGamma) {
   const Problem problem(edge_case("hc_post_gate_norm", "wrong_parameter"), 0);
-  const Expected normed = reference("hc_post_gate_norm", problem.params(), problem.inputs()).at("normed");
+  const Expected normed = reference(find_op("hc_post_gate_norm"), problem.params(), problem.inputs()).at("normed");
   for (int64_t index = 0; index < 256; ++index)
     EXPECT_THAT(normed.value[index], about(problem.inputs().at("gamma").value(index)));
 }
@@ -118,7 +118,7 @@ TEST(MaskReference, DeadPicksAndStrayCellsKeepNothing) {
   set("score", {-5, NAN, -INFINITY});
   set("blocks", {4, 6, 0, 1, 2, 3});
   set("extra", {-1, 5});
-  EXPECT_THAT(kept_cells(reference("top_k_mask", {}, inputs).at("out")), ElementsAre(4, 5));
+  EXPECT_THAT(kept_cells(reference(find_op("top_k_mask"), {}, inputs).at("out")), ElementsAre(4, 5));
 }
 
 TEST(MaskReference, AnEmptyRowIsAllMasked) {

@@ -93,6 +93,24 @@ TEST(Markdown, LeadsWithTheSmallestAndLargestCaseSideBySide) {
   EXPECT_THROW(make_overview(merged.results, "eager"), UsageError);
 }
 
+TEST(Markdown, ShowsTheFastestPeerOfEachClassAndWhoWins) {
+  const auto peer = [](const char* name, const char* met, double median) {
+    Row row = timed_row("m", samples_around(median));
+    row.variant = name, row.role = "user", row.version = "2.3", row.precision_met = met, row.nmse = 4e-6;
+    return row;
+  };
+  Row wrong = peer("wrong", "f32", 1);
+  wrong.status = Status::fail;
+  const Merged merged =
+      merged_from({timed_row("m", samples_around(10)), peer("coarse", "bf16", 5), peer("slow", "f32", 40),
+                   peer("exact", "f32", 30), peer("level", "reduced", 10.05), wrong});
+  EXPECT_THAT(
+      markdown_report(merged, make_overview(merged.results), true),
+      HasSubstr("|\n| gate | m n_tokens=1 | cuda | exact | 2.3 | f32 | 2.0e-03 | 30.0 | 10.0 | fused, 3.00× |  |\n"
+                "| gate | m n_tokens=1 | cuda | level | 2.3 | reduced | 2.0e-03 | 10.1 | 10.0 | neither |  |\n"
+                "| gate | m n_tokens=1 | cuda | coarse | 2.3 | bf16 | 2.0e-03 | 5.00 | 10.0 | peer, 2.00× |  |\n\n"));
+}
+
 TEST(Markdown, LabelsTimesThatAreNotAGpus) {
   const Merged merged = merge_results({{"a.json", results_with({fused_row("m", 1, 4)}, DeviceKind::software)}});
   const Overview overview = make_overview(merged.results);

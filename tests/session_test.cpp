@@ -8,10 +8,10 @@
 #include <filesystem>
 
 #include "bench/cli/request.hpp"
-#include "bench/selftest/twins.hpp"
 #include "cases/file_case.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "twins/twins.hpp"
 
 namespace fusebench {
 namespace {
@@ -30,7 +30,7 @@ class SessionTest : public testing::Test {
   Results run(const cpu::Kernel& kernel) {
     settings.backends.cpu_kernels["suspect"] = kernel;
     const Op& op = find_op("hc_post_gate");
-    const std::vector<Variant> variants = {single_launch("fused", "suspect", {"scale_in", "scale_out"}),
+    const std::vector<Variant> variants = {single_launch("fused", Role::fused, "suspect", {"scale_in", "scale_out"}),
                                            op.variants()[1]};
     const std::vector<Job> jobs = {{Case(op, "test", {{"n_embd", 8}}), variants, "--first"},
                                    {Case(op, "test", {{"n_embd", 12}}), variants, "--second"}};
@@ -38,7 +38,7 @@ class SessionTest : public testing::Test {
     Session session(settings);
     Results all;
     all.context.interrupted =
-        !supervise({session.task(jobs[0], device), session.task(jobs[1], device)}, settings.timeout_seconds,
+        !supervise({session.task(jobs[0], {&device, 1}), session.task(jobs[1], {&device, 1})}, settings.timeout_seconds,
                    [&](size_t, const Results& more) {
                      all.rows.insert(all.rows.end(), more.rows.begin(), more.rows.end());
                      all.benchmarks.insert(all.benchmarks.end(), more.benchmarks.begin(), more.benchmarks.end());

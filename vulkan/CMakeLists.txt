@@ -8,26 +8,34 @@ if(FUSEBENCH_VULKAN)
   endif()
 endif()
 if(NOT FUSEBENCH_VULKAN)
-  fusebench_library(fusebench_vulkan absent.cpp interface.cpp)
+  fusebench_library(fusebench_vulkan absent.cpp glslc.cpp interface.cpp)
   target_link_libraries(fusebench_vulkan PUBLIC fusebench_core)
   return()
 endif()
 
-# Without -O: the runtime finds constants by their names, and drivers optimise anyway.
-file(GLOB shaders CONFIGURE_DEPENDS shaders/*.comp)
-foreach(shader IN LISTS shaders)
-  cmake_path(GET shader STEM name)
-  set(words ${CMAKE_CURRENT_BINARY_DIR}/${name}.spv.inc)
-  add_custom_command(OUTPUT ${words} DEPENDS ${shader} DEPFILE ${words}.d VERBATIM
-    COMMAND ${FUSEBENCH_GLSLC} --target-env=vulkan1.2 -Werror -mfmt=c -MD -MF ${words}.d -o ${words} ${shader})
-  list(APPEND embedded ${words})
-  string(APPEND entries "      {\"${name}\", Spirv\n#include \"${name}.spv.inc\"\n      },\n")
-endforeach()
-configure_file(embedded.cpp.in embedded.cpp)
+set(FUSEBENCH_HAS_VULKAN ON PARENT_SCOPE)
+
+# Compiles the shaders, and registers each under its file's stem. Without -O: the runtime finds constants by their
+# names, and drivers optimise anyway.
+function(fusebench_shaders target)
+  foreach(shader IN LISTS ARGN)
+    cmake_path(GET shader STEM name)
+    set(words ${CMAKE_CURRENT_BINARY_DIR}/${name}.spv.inc)
+    add_custom_command(OUTPUT ${words} DEPENDS ${shader} DEPFILE ${words}.d VERBATIM
+      COMMAND ${FUSEBENCH_GLSLC} --target-env=vulkan1.2 -Werror -mfmt=c -I ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/shaders
+              -MD -MF ${words}.d -o ${words} ${shader})
+    target_sources(${target} PRIVATE ${words})
+    string(APPEND entries "    {\"${name}\", Spirv\n#include \"${name}.spv.inc\"\n    },\n")
+  endforeach()
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embedded.cpp.in embedded.cpp)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+endfunction()
 
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)
-fusebench_library(fusebench_vulkan
-  arguments.cpp backend.cpp bundled.cpp device.cpp interface.cpp ${kernels} ${embedded}
-  ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+file(GLOB shaders CONFIGURE_DEPENDS shaders/*.comp)
+fusebench_library(fusebench_vulkan arguments.cpp backend.cpp device.cpp generated.cpp glslc.cpp interface.cpp
+  strict_floats.cpp ${kernels})
+fusebench_compile_together(.)
+fusebench_shaders(fusebench_vulkan ${shaders})
 target_include_directories(fusebench_vulkan SYSTEM PRIVATE ${FUSEBENCH_VULKAN_INCLUDE})
 target_link_libraries(fusebench_vulkan PUBLIC fusebench_cases PRIVATE ${CMAKE_DL_LIBS})

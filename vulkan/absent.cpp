@@ -9,14 +9,4 @@ constexpr const char* kAbsent = "built without Vulkan; install libvulkan-dev and
 std::vector<DeviceInfo> devices() { throw Unavailable(kAbsent); }
 std::unique_ptr<Backend> open(const DeviceInfo& /*device*/, const Options& /*options*/) { throw Unavailable(kAbsent); }
 
-const Shaders& bundled_shaders() {
-  static const Shaders none;
-  return none;
-}
-
-const Planners& bundled_planners() {
-  static const Planners none;
-  return none;
-}
-
 }  // namespace fusebench::vulkan

@@ -64,7 +64,17 @@ uint32_t word_for(const Slot& slot, const Dispatch& dispatch, const Params& valu
 Arguments::Arguments(const ShaderInterface& interface, const Dispatch& dispatch, const Gpu& gpu) {
   const Params launch = {
       {"threads", dispatch.threads}, {"subgroup_size", gpu.subgroup_size}, {"n_groups", dispatch.groups}};
-  const Params values = launch.with(dispatch.step.scalars).with(dispatch.values);
+  Params values = dispatch.step.scalars.with(launch).with(dispatch.values);
+  for (const auto& [name, value] : dispatch.step.scalars.with(dispatch.values)) values.set(source_name(name), value);
+  std::map<std::string, int64_t> offsets = {{"memory", 0}};
+  for (const auto* operands : {&dispatch.step.outputs, &dispatch.step.inputs}) {
+    for (const auto& [name, view] : *operands) {
+      const std::string escaped = source_name(name);
+      offsets[name] = offsets[escaped] = view.offset;
+      values.set(escaped + "low", view.offset & 0xffffffff);
+      values.set(escaped + "high", view.offset >> 32);
+    }
+  }
 
   specialized[0] = dispatch.threads;
   for (const auto& slot : interface.specialized) specialized[slot.place] = word_for(slot, dispatch, values);
@@ -73,8 +83,8 @@ Arguments::Arguments(const ShaderInterface& interface, const Dispatch& dispatch,
     if (slot.type != Type::address) {
       const uint32_t word = word_for(slot, dispatch, values);
       std::memcpy(&pushed[slot.place], &word, sizeof word);
-    } else if (const View* view = dispatch.step.find(slot.operand().value_or(""))) {
-      addresses.push_back({slot.place, view->offset});
+    } else if (const auto offset = offsets.find(slot.name); offset != offsets.end()) {
+      addresses.push_back({slot.place, offset->second});
     }
   }
 }

@@ -6,9 +6,12 @@
 
 #include "core/arithmetic.hpp"
 #include "core/errors.hpp"
+#include "core/kernel_spec.hpp"
 #include "core/stopwatch.hpp"
 #include "vulkan/device.hpp"
+#include "vulkan/generated.hpp"
 #include "vulkan/interface.hpp"
+#include "vulkan/strict_floats.hpp"
 
 namespace fusebench::vulkan {
 namespace {
@@ -129,14 +132,28 @@ class VulkanBackend final : public Backend {
         device_(info_.index, options_.validate),
         copies_(device_.make_commands()) {
     info_.uuid = device_.uuid();
-    options_.shaders.insert(bundled_shaders().begin(), bundled_shaders().end());
+    for (const auto& [name, spirv] : bundled_shaders()) add_own_shader(name, spirv);
     options_.planners.insert(bundled_planners().begin(), bundled_planners().end());
     const vk::PushConstantRange range{.stageFlags = vk::ShaderStageFlagBits::eCompute, .size = kPushConstantBytes};
     layout_ = device_.handle().createPipelineLayout({.pushConstantRangeCount = 1, .pPushConstantRanges = &range});
   }
 
   const DeviceInfo& device() const override { return info_; }
-  void require_support(const std::vector<Step>& steps) override { plan(steps); }
+  void require_support(const std::vector<Step>& steps) override {
+    // Planning a generated step in full would compile it.
+    for (const Step& step : steps) step.generated ? void(dispatches_of(step)) : void(plan({step}));
+  }
+
+  std::optional<KernelTrace> trace(const std::vector<Step>& steps) override {
+    KernelTrace trace;
+    for (const Step& step : steps) {
+      if (step.on_host) continue;
+      for (const Dispatch& dispatch : dispatches_of(step))
+        trace.kernels.push_back(name_with_path(step.generated ? step.kernel : dispatch.shader, dispatch.path));
+    }
+    return trace;
+  }
+
   std::unique_ptr<Memory> allocate(int64_t bytes, Place place) override {
     return std::make_unique<Buffer>(device_, bytes, place);
   }
@@ -170,20 +187,34 @@ class VulkanBackend final : public Backend {
   }
 
  private:
+  /// A user's shader runs just as it was compiled.
+  void add_own_shader(const std::string& name, Spirv spirv) {
+    options_.shaders.emplace(name, with_strict_floats(std::move(spirv), device_.strict_float_widths()));
+  }
+
+  Dispatches dispatches_of(const Step& step) {
+    const Gpu gpu = is_harness_kernel(step.kernel) ? device_.gpu() : device_.gpu().capped(info_.caps);
+    const auto planner = options_.planners.find(step.kernel);
+    if (!step.generated && planner == options_.planners.end())
+      throw Refusal("the vulkan backend has no kernel " + step.kernel);
+    Dispatches dispatches = step.generated ? Dispatches{generated_.plan(step, gpu)} : planner->second(step, gpu);
+    for (const Dispatch& dispatch : dispatches) {
+      if (gpu.loop_budget == 0 || dispatch.loop_iterations <= gpu.loop_budget) continue;
+      throw Refusal(fmt::format("{} would loop {} times over one row, and this driver stops at {}", dispatch.shader,
+                                dispatch.loop_iterations, gpu.loop_budget));
+    }
+    return dispatches;
+  }
+
   std::vector<Launch> plan(const std::vector<Step>& steps) {
-    const Gpu& gpu = device_.gpu();
     std::vector<Launch> launches;
     for (const Step& step : steps) {
-      const auto planner = options_.planners.find(step.kernel);
-      if (planner == options_.planners.end()) throw Refusal("the vulkan backend has no kernel " + step.kernel);
-      for (const Dispatch& dispatch : planner->second(step, gpu)) {
-        if (gpu.loop_budget > 0 && dispatch.loop_iterations > gpu.loop_budget) {
-          throw Refusal(fmt::format("{} would loop {} times over one row, and this driver stops at {}", dispatch.shader,
-                                    dispatch.loop_iterations, gpu.loop_budget));
-        }
+      for (const Dispatch& dispatch : dispatches_of(step)) {
+        if (!options_.shaders.contains(dispatch.shader))
+          add_own_shader(dispatch.shader, generated_.compile(dispatch.shader));
         const ShaderInterface& interface =
             interfaces_.try_emplace(dispatch.shader, options_.shaders.at(dispatch.shader)).first->second;
-        launches.push_back({dispatch.shader, dispatch.groups, Arguments(interface, dispatch, gpu)});
+        launches.push_back({dispatch.shader, dispatch.groups, Arguments(interface, dispatch, device_.gpu())});
       }
     }
     return launches;
@@ -211,7 +242,11 @@ class VulkanBackend final : public Backend {
         .requiredSubgroupSize = static_cast<uint32_t>(device_.gpu().subgroup_size)};
     const auto shader =
         device_.handle().createShaderModule({.codeSize = spirv.size() * sizeof(uint32_t), .pCode = spirv.data()});
+    vk::PipelineShaderStageCreateFlags flags;
+    if (device_.fills_subgroups() && constants.at(0) % size.requiredSubgroupSize == 0)
+      flags = vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups;
     const vk::PipelineShaderStageCreateInfo stage{.pNext = device_.pins_subgroup_size() ? &size : nullptr,
+                                                  .flags = flags,
                                                   .stage = vk::ShaderStageFlagBits::eCompute,
                                                   .module = *shader,
                                                   .pName = "main",
@@ -226,6 +261,7 @@ class VulkanBackend final : public Backend {
   Device device_;
   Commands copies_;
   vk::raii::PipelineLayout layout_ = nullptr;
+  GeneratedShaders generated_;
   std::map<std::string, ShaderInterface> interfaces_;
   std::map<PipelineKey, vk::raii::Pipeline> pipelines_;
 };

@@ -23,7 +23,7 @@ std::vector<DeviceInfo> devices();
 std::unique_ptr<Backend> open(const DeviceInfo& device, const Options& options = {});
 
 /// These need no driver. Both are empty in a build without Vulkan.
-const Shaders& bundled_shaders();
-const Planners& bundled_planners();
+inline const Shaders& bundled_shaders() { return registry<Spirv>(); }
+inline const Planners& bundled_planners() { return registry<Planner>(); }
 
 }  // namespace fusebench::vulkan

@@ -168,6 +168,7 @@ Device::Device(int index, bool validate)
   if (has_extension(physical_, size_control)) {
     control = features_of<vk::PhysicalDeviceSubgroupSizeControlFeatures>(physical_);
     const auto sizes = properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(physical_);
+    fills_subgroups_ = control.computeFullSubgroups;
     pins_subgroup_size_ = control.subgroupSizeControl && sizes.minSubgroupSize < sizes.maxSubgroupSize &&
                           (sizes.requiredSubgroupSizeStages & vk::ShaderStageFlagBits::eCompute);
     if (pins_subgroup_size_) {
@@ -176,8 +177,13 @@ Device::Device(int index, bool validate)
     }
   }
 
+  const auto floats = properties_of<vk::PhysicalDeviceFloatControlsProperties>(physical_);
+  if (floats.shaderSignedZeroInfNanPreserveFloat16) strict_float_widths_.push_back(16);
+  if (floats.shaderSignedZeroInfNanPreserveFloat32) strict_float_widths_.push_back(32);
+
+  const bool controls_subgroups = pins_subgroup_size_ || fills_subgroups_;
   control.pNext = nullptr;
-  vk::PhysicalDeviceVulkan12Features features12{.pNext = pins_subgroup_size_ ? &control : nullptr,
+  vk::PhysicalDeviceVulkan12Features features12{.pNext = controls_subgroups ? &control : nullptr,
                                                 .bufferDeviceAddress = VK_TRUE};
   vk::PhysicalDeviceVulkan11Features features11{.pNext = &features12, .storageBuffer16BitAccess = VK_TRUE};
   const vk::PhysicalDeviceFeatures2 features{.pNext = &features11, .features = {.shaderInt64 = VK_TRUE}};
@@ -187,7 +193,7 @@ Device::Device(int index, bool validate)
   device_ = physical_.createDevice({.pNext = &features,
                                     .queueCreateInfoCount = 1,
                                     .pQueueCreateInfos = &queue,
-                                    .enabledExtensionCount = pins_subgroup_size_ ? 1U : 0U,
+                                    .enabledExtensionCount = controls_subgroups ? 1U : 0U,
                                     .ppEnabledExtensionNames = &size_control});
   queue_ = device_.getQueue(family, 0);
   pool_ = device_.createCommandPool(

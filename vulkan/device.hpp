@@ -40,6 +40,10 @@ class Device {
   uint32_t max_groups() const { return limits_.maxComputeWorkGroupCount[0]; }
   /// Whether a pipeline can, and so must, demand gpu().subgroup_size.
   bool pins_subgroup_size() const { return pins_subgroup_size_; }
+  /// Whether a pipeline can demand that no subgroup has idle lanes.
+  bool fills_subgroups() const { return fills_subgroups_; }
+  /// Of floats, in bits, for which a shader can ask that infinities, NaN and −0 be honoured.
+  const std::vector<uint32_t>& strict_float_widths() const { return strict_float_widths_; }
 
   std::string uuid() const;
   uint32_t memory_type(uint32_t allowed, Place place) const;
@@ -55,6 +59,8 @@ class Device {
   vk::PhysicalDeviceLimits limits_;
   Gpu gpu_;
   bool pins_subgroup_size_ = false;
+  bool fills_subgroups_ = false;
+  std::vector<uint32_t> strict_float_widths_;
   uint32_t timestamp_bits_ = 0;
   vk::raii::Device device_ = nullptr;
   vk::raii::Queue queue_ = nullptr;

@@ -1,4 +1,4 @@
-// Just enough SPIR-V to find the names, types and places of constants. The numbers are the specification's.
+// Just enough SPIR-V to find the names, types and places of constants.
 #include "vulkan/interface.hpp"
 
 #include <fmt/format.h>
@@ -7,31 +7,10 @@
 #include <optional>
 
 #include "core/errors.hpp"
+#include "vulkan/spirv.hpp"
 
 namespace fusebench::vulkan {
 namespace {
-
-constexpr uint32_t kMagic = 0x07230203;
-constexpr size_t kHeaderWords = 5;
-
-enum Opcode : uint32_t {
-  kName = 5,
-  kMemberName = 6,
-  kTypeBool = 20,
-  kTypeInt = 21,
-  kTypeFloat = 22,
-  kTypeStruct = 30,
-  kTypePointer = 32,
-  kTypeForwardPointer = 39,
-  kSpecConstantTrue = 48,
-  kSpecConstantFalse = 49,
-  kSpecConstant = 50,
-  kVariable = 59,
-  kDecorate = 71,
-  kMemberDecorate = 72,
-};
-enum Decoration : uint32_t { kSpecId = 1, kDescriptorSet = 34, kOffset = 35 };
-enum StorageClass : uint32_t { kPushConstant = 9, kPhysicalStorageBuffer = 5349 };
 
 using Words = std::vector<uint32_t>;
 using Type = ShaderInterface::Type;
@@ -54,20 +33,21 @@ struct Module {
   void read(uint32_t opcode, const Words& words, size_t count) {
     const auto text = [&](size_t first) { return std::string(reinterpret_cast<const char*>(&words[first])); };
     Id& id = ids[words[0]];
-    if (opcode == kName) id.name = text(1);
-    if (opcode == kMemberName) id.member_names[words[1]] = text(2);
-    if (opcode == kTypeBool || (opcode == kTypeInt && words[1] == 32)) id.scalar = Type::integer;
-    if (opcode == kTypeFloat && words[1] == 32) id.scalar = Type::real;
-    if (opcode == kTypeInt && words[1] == 64) id.scalar = Type::address;
-    if (opcode == kTypePointer) id.refers_to = words[2];
-    if ((opcode == kTypePointer || opcode == kTypeForwardPointer) && words[1] == kPhysicalStorageBuffer)
+    if (opcode == spirv::kName) id.name = text(1);
+    if (opcode == spirv::kMemberName) id.member_names[words[1]] = text(2);
+    if (opcode == spirv::kTypeBool || (opcode == spirv::kTypeInt && words[1] == 32)) id.scalar = Type::integer;
+    if (opcode == spirv::kTypeFloat && words[1] == 32) id.scalar = Type::real;
+    if (opcode == spirv::kTypeInt && words[1] == 64) id.scalar = Type::address;
+    if (opcode == spirv::kTypePointer) id.refers_to = words[2];
+    if ((opcode == spirv::kTypePointer || opcode == spirv::kTypeForwardPointer) &&
+        words[1] == spirv::kPhysicalStorageBuffer)
       id.scalar = Type::address;
-    if (opcode == kTypeStruct && count > 0) id.members.assign(words.begin() + 1, words.begin() + count);
-    if (opcode >= kSpecConstantTrue && opcode <= kSpecConstant) ids[words[1]].refers_to = words[0];
-    if (opcode == kVariable && words[2] == kPushConstant) push_pointer = words[0];
-    if (opcode == kMemberDecorate && words[2] == kOffset) id.member_offsets[words[1]] = words[3];
-    if (opcode == kDecorate && words[1] == kSpecId) id.spec_id = words[2];
-    if (opcode == kDecorate && words[1] == kDescriptorSet) {
+    if (opcode == spirv::kTypeStruct && count > 0) id.members.assign(words.begin() + 1, words.begin() + count);
+    if (opcode >= spirv::kSpecConstantTrue && opcode <= spirv::kSpecConstant) ids[words[1]].refers_to = words[0];
+    if (opcode == spirv::kVariable && words[2] == spirv::kPushConstant) push_pointer = words[0];
+    if (opcode == spirv::kMemberDecorate && words[2] == spirv::kOffset) id.member_offsets[words[1]] = words[3];
+    if (opcode == spirv::kDecorate && words[1] == spirv::kSpecId) id.spec_id = words[2];
+    if (opcode == spirv::kDecorate && words[1] == spirv::kDescriptorSet) {
       throw UsageError(
           "the shader declares a descriptor binding; take tensors by address in the push constants instead");
     }
@@ -75,9 +55,10 @@ struct Module {
 };
 
 Module parse(std::span<const uint32_t> spirv) {
-  if (spirv.size() <= kHeaderWords || spirv[0] != kMagic) throw UsageError("this is not SPIR-V; compile it with glslc");
+  if (spirv.size() <= spirv::kHeaderWords || spirv[0] != spirv::kMagic)
+    throw UsageError("this is not SPIR-V; compile it with glslc");
   Module parsed;
-  for (spirv = spirv.subspan(kHeaderWords); !spirv.empty(); spirv = spirv.subspan(spirv[0] >> 16)) {
+  for (spirv = spirv.subspan(spirv::kHeaderWords); !spirv.empty(); spirv = spirv.subspan(spirv[0] >> 16)) {
     const size_t length = spirv[0] >> 16;
     if (length == 0 || length > spirv.size()) throw UsageError("the SPIR-V is truncated; compile it again");
     Words operands(spirv.begin() + 1, spirv.begin() + length);

@@ -24,7 +24,7 @@ const Expectations& AnswerKey::expectations(Numerics numerics) {
   const std::pair key(numerics.precision, numerics.softplus);
   auto found = expectations_.find(key);
   if (found != expectations_.end()) return found->second;
-  return expectations_[key] = reference(problem_.source().op().name(), problem_.params(), problem_.inputs(), numerics);
+  return expectations_[key] = reference(problem_.source().op(), problem_.params(), problem_.inputs(), numerics);
 }
 
 Verdict AnswerKey::judge_outputs(const Tensors& outputs, const Allowance& allowance) {
@@ -52,7 +52,8 @@ Verdict AnswerKey::climb(const Candidates& candidates, const Allowance& allowanc
   Verdict verdict = judge_at(candidates, {}, allowance.any_ties);
   const Expected& first = expectations().begin()->second;
   if (!verdict.failure) return verdict;
-  if (first.exact) return judge_at(candidates, {}, allowance.any_ties, true);
+  if (std::ranges::all_of(expectations(), [](const auto& output) { return output.second.exact.has_value(); }))
+    return judge_at(candidates, {}, allowance.any_ties, true);
 
   Numerics loosest;
   if (first.has_softplus && allowed.softplus != SoftplusLoss::none) {
@@ -79,20 +80,24 @@ Verdict AnswerKey::climb(const Candidates& candidates, const Allowance& allowanc
 }
 
 Verdict AnswerKey::judge_at(const Candidates& candidates, Numerics numerics, bool any_ties, bool explains) {
-  Verdict verdict{.failure = {}, .met = numerics};
-  for (const Candidate& candidate : candidates) {
-    const auto judge_against = [&](const Expectations& answers) {
+  const auto judge_against = [&](const Expectations& answers) {
+    Verdict verdict{.failure = {}, .met = numerics};
+    for (const Candidate& candidate : candidates) {
       const ElementTest test(candidate.values, answers.at(candidate.output), candidate.storage_roundoff);
       Verdict own = judge(candidate.label, test);
       if (own.failure && explains && !verdict.failure) *own.failure += diagnose(test);
-      return own;
-    };
-    Verdict own = judge_against(expectations(numerics));
-    if (own.failure && any_ties && problem_.source().op().name() == "top_k_select_mask")
-      own = judge_against(reference_with_ties_like(candidate.values, problem_.params(), problem_.inputs()));
-    verdict.merge(own);
+      verdict.merge(own);
+    }
+    return verdict;
+  };
+  const Freedom freedom = expectations().begin()->second.freedom;
+  if (freedom != Freedom::choices) {
+    Verdict verdict = judge_against(expectations(numerics));
+    if (!verdict.failure || freedom == Freedom::none || !any_ties) return verdict;
   }
-  return verdict;
+  Tensors seen;
+  for (const Candidate& candidate : candidates) seen[candidate.output] = candidate.values;
+  return judge_against(reference(problem_.source().op(), problem_.params(), problem_.inputs(), numerics, &seen));
 }
 
 std::string AnswerKey::softplus_hint(const Candidates& candidates, Numerics allowed, const Verdict& failed) {

@@ -48,12 +48,22 @@ DeviceLink::DeviceLink(std::unique_ptr<Backend> backend)
 Memory& DeviceLink::borrow_memory(int64_t bytes) {
   constexpr int64_t kLeastBytes = 16 * kMiB;
   if (!borrowed_ || bytes > borrowed_bytes_ || 4 * std::max(bytes, kLeastBytes) < borrowed_bytes_) {
-    release_memory();
+    borrowed_.reset();
     // Rounded up, so that the next variant's scratch fits too.
     borrowed_bytes_ = std::max(bytes, std::min(round_up(bytes + 1, kLeastBytes), device().memory_bytes));
     borrowed_ = backend_->allocate(borrowed_bytes_, Place::device);
   }
   return *borrowed_;
+}
+
+Memory& DeviceLink::borrow_fenced_memory(int64_t bytes, const Ranges& mapped) {
+  // Further pages may be mapped, if they lie past the last guard.
+  const auto [wanted, further] = std::ranges::mismatch(mapped, fenced_pages_);
+  if (!fenced_ || wanted != mapped.end() || (further == fenced_pages_.end() ? fenced_bytes_ : further->begin) < bytes) {
+    fenced_.reset();
+    fenced_ = backend_->allocate_fenced(fenced_bytes_ = bytes, fenced_pages_ = mapped);
+  }
+  return *fenced_;
 }
 
 void DeviceLink::upload(Memory& memory, int64_t base, const std::byte* image, const Ranges& ranges) {
@@ -75,13 +85,17 @@ void DeviceLink::download(Memory& memory, int64_t base, std::byte* image, const 
   }
 }
 
+bool DeviceLink::needs_fallback(const std::vector<Step>& steps) const {
+  return !backend_->runs_host_steps() && std::ranges::any_of(steps, &Step::on_host);
+}
+
 void DeviceLink::require_support(const std::vector<Step>& steps) const {
-  if (std::ranges::any_of(steps, &Step::on_host)) return require_fallback_support(*backend_, steps);
+  if (needs_fallback(steps)) return require_fallback_support(*backend_, steps);
   backend_->require_support(steps);
 }
 
 std::unique_ptr<Recording> DeviceLink::record(const Program& program, Memory& memory) const {
-  if (std::ranges::any_of(program.steps, &Step::on_host)) return record_with_fallback(*backend_, program, memory);
+  if (needs_fallback(program.steps)) return record_with_fallback(*backend_, program, memory);
   return backend_->record(program, memory);
 }
 

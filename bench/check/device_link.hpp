@@ -23,7 +23,9 @@ class DeviceLink {
   /// At least so many bytes of device memory, until the next call. Allocating can take longer than a check, so the
   /// last block is kept while it is about the right size.
   Memory& borrow_memory(int64_t bytes);
-  void release_memory() { borrowed_.reset(); }
+  /// The same for Backend::allocate_fenced. Small cases all map the same pages, and mapping is slower still.
+  Memory& borrow_fenced_memory(int64_t bytes, const Ranges& mapped);
+  void release_memory() { borrowed_.reset(), fenced_.reset(); }
 
   /// `image` mirrors the device's memory from `base` on.
   void upload(Memory& memory, int64_t base, const std::byte* image, const Ranges& ranges);
@@ -34,10 +36,15 @@ class DeviceLink {
   std::unique_ptr<Recording> record(const Program& program, Memory& memory) const;
 
  private:
+  bool needs_fallback(const std::vector<Step>& steps) const;
+
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Memory> staging_;
   std::unique_ptr<Memory> borrowed_;
   int64_t borrowed_bytes_ = 0;
+  std::unique_ptr<Memory> fenced_;
+  int64_t fenced_bytes_ = 0;
+  Ranges fenced_pages_;
 };
 
 }  // namespace fusebench

@@ -36,8 +36,8 @@ class ElementTest {
   }
 
   bool is_unwritten(int64_t i) const {
-    return floats_ ? poison::matches(std::bit_cast<uint32_t>(floats_[i]))
-                   : poison::matches_half(load_bits(got_.type, got_.element(i)));
+    const uint32_t bits = load_bits(got_.type, got_.element(i));
+    return got_.type == DType::f16 ? poison::matches_half(bits) : poison::matches(bits);
   }
 
   /// The error over the bound. Never NaN itself, so that no comparison can let a NaN through.

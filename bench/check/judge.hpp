@@ -14,6 +14,10 @@ struct Verdict {
   double untested_share = 0;             // of the worst output: elements whose bound is too wide to test anything
   Numerics met = {};                     // the tightest bound that held
   std::optional<int64_t> launches = {};  // of the run that was judged
+  std::optional<std::string> graph_obstacle = {};
+
+  /// For a failure that leaves no outputs to measure.
+  static Verdict rejected(std::string reason) { return {std::move(reason), HUGE_VAL, HUGE_VAL}; }
 
   void merge(const Verdict& other);
   /// Puts these words before the failure, if there is one.

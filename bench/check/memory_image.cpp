@@ -13,6 +13,7 @@ namespace fusebench {
 namespace {
 
 constexpr int64_t kFarStrideBytes = 256 * kMiB;
+constexpr int64_t kMostHeapBytes = 128 * kMiB;
 
 void fill_with_poison(std::byte* image, ByteRange range) {
   auto* words = reinterpret_cast<uint32_t*>(image);
@@ -81,6 +82,14 @@ int64_t touched_bytes(const Layout& layout, const Arena& arena, const std::vecto
   int64_t bytes = 0;
   for (const ByteRange& range : watched_ranges(layout, arena, scratch)) bytes += range.size();
   return bytes;
+}
+
+MemoryImage::Bytes::Bytes(int64_t bytes, int64_t touched) {
+  if (bytes <= kMostHeapBytes) {
+    heap_.resize(bytes);
+  } else {
+    sparse_.emplace(bytes, touched);
+  }
 }
 
 MemoryImage::MemoryImage(const Layout& layout, const Arena& arena, const std::vector<View>& scratch)

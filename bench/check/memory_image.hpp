@@ -30,13 +30,24 @@ class MemoryImage {
   std::optional<std::string> find_stray_write(DeviceLink& link, Memory& memory);
 
  private:
+  /// Fresh pages cost more than a small check does, so a small image takes the heap's used ones.
+  class Bytes {
+   public:
+    Bytes(int64_t bytes, int64_t touched);
+    std::byte* mapped() { return sparse_ ? sparse_->mapped() : heap_.data(); }
+
+   private:
+    BulkVector<std::byte> heap_;
+    std::optional<HostMemory> sparse_;
+  };
+
   std::string describe(int64_t offset) const;
 
   const Layout& layout_;
   std::vector<View> scratch_;
   Ranges ranges_;
-  HostMemory before_;
-  HostMemory after_;
+  Bytes before_;
+  Bytes after_;
 };
 
 /// The bytes of an image that are really touched.

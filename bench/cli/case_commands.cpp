@@ -52,7 +52,11 @@ void add_subset(CLI::App& command, const char* flag, const char* what, std::vect
 
 void add_selection_options(CLI::App& command, Request& request) {
   Selection& selection = request.selection;
-  add_list(command, "--suite", selection.suites, "smoke, models, edge or full (default: models on a GPU, else smoke)");
+  add_list(command, "--suite", selection.suites,
+           "smoke, models, edge, sweep, near_miss or full (default: models on a GPU, else smoke)");
+  command
+      .add_option("--chain", request.files.chains, "Add the ops of these chain files, or of the folders' .toml files")
+      ->type_name("FILE");
   add_list(command, "--op", selection.ops, "Only these ops");
   add_list(command, "--model", selection.models, "Only these models, such as qwen4exp or zamba2-7b");
   add_list(command, "--variant", selection.variants, "Only these variants, such as fused or unfused");
@@ -68,17 +72,28 @@ void add_selection_options(CLI::App& command, Request& request) {
   add_list(command, "--backend", request.backends,
            "cpu, cuda, vulkan or ggml (default: our GPU backends, else the CPU's)");
   add_list(command, "--device", request.devices, "An index or part of a name, optionally after BACKEND:");
+  add_list(command, "--cap", request.caps,
+           "Plan kernels as for a smaller card: rtx3090, or limits such as shared_kib=99");
   command
       .add_option_function<std::string>(
           "--seed", [&request](const std::string& text) { request.settings.seed = parse_seed(text); },
           "Of the generated inputs (default 0)")
       ->type_name("N");
+  command.add_option("--emit", request.emit_folder, "Write each op's generated kernel here, as a plug-in and a shader")
+      ->type_name("DIR");
   command.add_flag("--require-supported", request.require_supported, "Exit 1 if a backend refuses a row");
-  command.add_option("--model-config", request.outside.model_config, "Take a model's sizes from its config.json")
+  command.add_option("--model-config", request.files.model_config, "Take a model's sizes from its config.json")
       ->type_name("FILE");
-  command.add_option("--plugin", request.outside.plugins, "Add the CUDA kernels of this library as variants")
+  command
+      .add_option("--ggml", request.files.ggml_builds,
+                  "Use this build of llama.cpp or ggml; twice for the base and then a pull request")
+      ->type_name("DIR");
+  command.add_flag("--compare-fusion", request.files.compares_fusion, "Run ggml with its fusion off too");
+  command.add_option("--plugin", request.files.plugins, "Add the CUDA kernels of this library as variants")
       ->type_name("FILE");
-  command.add_option("--shader", request.outside.shaders, "Add a variant that runs this .comp or .spv for a kernel")
+  command.add_option("--python", request.files.python_files, "Add this file's @fusebench.kernel functions as variants")
+      ->type_name("FILE");
+  command.add_option("--shader", request.files.shaders, "Add a variant that runs this .comp or .spv for a kernel")
       ->type_name("KERNEL=FILE");
   command
       .add_option_function<std::string>(
@@ -92,6 +107,13 @@ void add_check_options(CLI::App& command, Request& request) {
   command.add_option("--json", request.outputs.json, "Save the results as JSON")->type_name("FILE");
   command.add_option("--csv", request.outputs.csv, "Save the rows as CSV")->type_name("FILE");
   command.add_option("--junit", request.outputs.junit, "Save the verdicts as JUnit XML")->type_name("FILE");
+  command
+      .add_option("--markdown", request.outputs.markdown, "With two sides of ggml: save their table for a pull request")
+      ->type_name("FILE");
+  command
+      .add_option("--max-launches", request.most_launches, "Exit 1 if ggml, or a fused variant, takes more than this")
+      ->type_name("N")
+      ->check(between(1, 1e6));
   command.add_option("--repeat", settings.repeats, "Check each chain this often, and compare the runs bit for bit")
       ->check(between(1, 1e6));
   command.add_option("--dump", settings.dump_directory, "Save each failing case's inputs here, for --inputs")
@@ -131,6 +153,12 @@ void add_timing_options(CLI::App& command, Request& request) {
       .add_option("--fallback-share", request.view.fallback_share,
                   "With --model: the share of scans on the host (default 0.28)")
       ->check(between(0, 1));
+  command
+      .add_option("--threshold", request.threshold_percent,
+                  "With --ggml twice or --require-fastest: fail on a row this much slower (default 5)")
+      ->type_name("PERCENT")
+      ->check(between(0, 1e6));
+  command.add_flag("--require-fastest", request.require_fastest, "Exit 1 where another variant beats the fused one");
   command.add_flag("!--no-model-view", request.model_view, "With --model: leave out the per-token view");
 }
 
@@ -147,8 +175,9 @@ std::string replay_command(const std::string& program, const Request& request) {
   if (settings.timing.pdl) command += *settings.timing.pdl ? " --pdl on" : " --pdl off";
   if (settings.repeats > 1) command += fmt::format(" --repeat {}", settings.repeats);
   if (settings.backends.vulkan.validate) command += " --validate";
+  if (!request.caps.empty()) command += " --cap " + shell_quoted(fmt::to_string(fmt::join(request.caps, ",")));
   if (request.selection.declared) command += " --precision " + request.selection.declared->words();
-  return command + request.outside.flags();
+  return command + request.files.flags();
 }
 
 }  // namespace
@@ -161,10 +190,17 @@ void add_case_commands(CLI::App& app, const std::string& command_line, const std
     request->command = command_line;
     add_selection_options(command, *request);
     if (depth != Depth::list) add_check_options(command, *request);
+    if (depth == Depth::check) {
+      command
+          .add_option_function<int>(
+              "--workers", [request](int count) { request->settings.workers = count; },
+              "Processes that check side by side (default: up to 4, for many small cases)")
+          ->check(between(1, 64));
+    }
     if (depth == Depth::time) add_timing_options(command, *request);
     command.callback([request, program, &exit_code] {
       request->settings.replay_command = replay_command(program, *request);
-      request->outside.add_to(request->selection, request->settings.backends);
+      request->files.add_to(request->selection, request->settings, request->backends);
       exit_code = execute(*request);
     });
   };

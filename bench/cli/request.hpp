@@ -2,7 +2,7 @@
 
 #include "bench/cli/result_saver.hpp"
 #include "bench/cli/selection.hpp"
-#include "bench/outside/outside.hpp"
+#include "bench/cli/user_files.hpp"
 #include "bench/run/model_view.hpp"
 
 namespace fusebench {
@@ -19,15 +19,20 @@ enum ExitCode : int {
 /// All that `list`, `check` and `run` are told.
 struct Request {
   Selection selection;
-  Outside outside;
+  UserFiles files;
   std::vector<std::string> backends;
   std::vector<std::string> devices;
+  std::vector<std::string> caps;
   RunSettings settings;
   ModelViewSettings view;
   bool model_view = true;
   bool require_supported = false;
+  bool require_fastest = false;
   bool fails_fast = false;
+  std::optional<int64_t> most_launches;
+  double threshold_percent = 5;
   OutputPaths outputs;
+  std::string emit_folder;
   std::string command;  // as typed
 };
 

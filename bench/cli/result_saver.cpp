@@ -28,7 +28,7 @@ bool is_stream(const fs::path& path) {
 
 void OutputPaths::require_usable(const std::vector<std::string>& inputs) const {
   std::vector<fs::path> taken(inputs.begin(), inputs.end());
-  for (const std::string& path : {json, csv, junit}) {
+  for (const std::string& path : {json, csv, junit, markdown}) {
     if (path.empty()) continue;
     require_writable(path);
     std::error_code ignored;

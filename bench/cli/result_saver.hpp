@@ -13,6 +13,7 @@ struct OutputPaths {
   std::string json;
   std::string csv;
   std::string junit;
+  std::string markdown;  // of two sides, once the run is over
 
   /// Throws UsageError unless each can be written, and differs from the others and from `inputs`.
   void require_usable(const std::vector<std::string>& inputs) const;

@@ -9,6 +9,7 @@
 
 #include "bench/cli/case_filter.hpp"
 #include "cases/file_case.hpp"
+#include "cases/near_misses.hpp"
 #include "cases/suites.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
@@ -49,6 +50,9 @@ std::pair<std::string, std::string> split_setting(const std::string& setting) {
     throw UsageError(fmt::format("--set '{}' has no value; write --set n_tokens=1,8,512", setting));
   std::vector<Parameter> all;
   for (const Op* op : all_ops()) std::ranges::copy(op->all_parameters(), std::back_inserter(all));
+  // A chain may have both `k` and `K`.
+  if (const std::string name(trimmed(setting.substr(0, equals))); std::ranges::count(all, name, &Parameter::name) > 0)
+    return {name, setting.substr(equals + 1)};
   return {match_name("parameter", setting.substr(0, equals), names_of(all, &Parameter::name)),
           setting.substr(equals + 1)};
 }
@@ -64,9 +68,10 @@ void add_file_jobs(const std::string& path, const std::string& model, const Name
   const FileBytes bytes(path, std::numeric_limits<int64_t>::max());
   try {
     const TensorFile file = parse_tensor_file(bytes.view(), is_op_tensor);
-    if (!file.metadata.contains("op") && ops.size() != 1)
+    const Names& named = ops.empty() ? selection.own_ops : ops;
+    if (!file.metadata.contains("op") && named.size() != 1)
       throw UsageError("its metadata names no op; give one with --op");
-    const Op& op = find_op(file.metadata.contains("op") ? file.metadata.at("op") : ops[0]);
+    const Op& op = find_op(file.metadata.contains("op") ? file.metadata.at("op") : named[0]);
     if (!admits(ops, op.name()))
       return notes.push_back(
           fmt::format("{}: warning: skipped, since its op is {}, which --op leaves out", path, op.name()));
@@ -94,12 +99,12 @@ std::vector<Job> file_jobs(const Selection& selection, const Names& ops, Names& 
   return jobs;
 }
 
-/// Empty for a case that cannot take these values, if the filter leaves it out anyway.
-std::optional<Case> overridden(const Case& base, const Params& overrides, const Filter& filter) {
+/// Empty for a case that cannot take these values, if the filter leaves it out anyway or nobody asked for its op.
+std::optional<Case> overridden(const Case& base, const Params& overrides, const Filter& filter, bool was_named) {
   try {
     return base.with(overrides);
   } catch (const UsageError&) {
-    if (filter(base.name_with(overrides))) throw;
+    if (filter(base.name_with(overrides)) && (was_named || !base.op().may_sit_out())) throw;
     return std::nullopt;
   }
 }
@@ -109,14 +114,21 @@ std::vector<Job> suite_jobs(const Selection& selection, const Names& suites, con
   const Names model_names = names_of(models, &Model::name);
   std::vector<Job> jobs;
   for (const std::string& suite : suites) {
-    for (const Case& base : suite_cases(suite, models.empty() ? known_models() : models)) {
-      if (!admits(ops, base.op().name()) || !admits(model_names, base.model())) continue;
-      const bool is_listed =
-          std::ranges::count(known_models(), base.model(), &Model::name) > 0 && selection.own_models.empty();
+    for (const Case& base : suite_cases(suite, models.empty() ? known_models() : models, ops)) {
+      // A chain on its own is at its file's sizes, whichever model has one of its name.
+      if (is_user_op(base.op()) && models.empty() &&
+          std::ranges::count(known_models(), base.model(), &Model::name) > 0 &&
+          !base.op().own_cases("models").contains(base.model()))
+        continue;
+      // The chains that come with a model of the user's have cases of their own too.
+      const bool is_own = is_user_op(base.op()) && suite != "models" && selection.models.empty();
+      if (!admits(model_names, base.model()) && !is_own) continue;
+      const bool is_listed = std::ranges::count(known_models(), base.model(), &Model::name) > 0 &&
+                             selection.own_models.empty() && (!is_user_op(base.op()) || !models.empty());
       const std::string origin =
           fmt::format("--suite {} --op {}{}", suite, base.op().name(), is_listed ? " --model " + base.model() : "");
       for (const Params& overrides : overrides_for(base.op(), selection.sets)) {
-        if (std::optional<Case> changed = overridden(base, overrides, filter))
+        if (std::optional<Case> changed = overridden(base, overrides, filter, !ops.empty()))
           jobs.push_back({std::move(*changed), {}, origin, overrides});
       }
       if (jobs.size() > kMaxCases)
@@ -148,9 +160,12 @@ Names input_paths(const Names& typed) {
 
 std::vector<Model> selected_models(const Selection& selection) {
   std::vector<Model> models = selection.own_models;
-  const Names names = matched("model", selection.models, names_of(known_models(), &Model::name));
+  const Names own = names_of(models, &Model::name);
+  Names choices = names_of(known_models(), &Model::name);
+  choices.insert(choices.end(), own.begin(), own.end());
+  const Names names = matched("model", selection.models, choices);
   for (const Model& model : known_models()) {
-    if (std::ranges::count(names, model.name) > 0) models.push_back(model);
+    if (std::ranges::count(names, model.name) > std::ranges::count(own, model.name)) models.push_back(model);
   }
   return models;
 }
@@ -178,7 +193,10 @@ std::vector<Params> overrides_for(const Op& op, const Names& sets) {
 
 std::vector<Job> select_jobs(const Selection& selection, const std::string& default_suite, Names& notes) {
   std::vector<Variant> all_variants;
-  for (const Op* op : all_ops()) std::ranges::copy(variants_of(*op, selection), std::back_inserter(all_variants));
+  for (const Op* op : all_ops()) {
+    std::ranges::copy(variants_of(*op, selection), std::back_inserter(all_variants));
+    std::ranges::copy(near_miss_variants(*op), std::back_inserter(all_variants));
+  }
   const Names variants = matched("variant", selection.variants, names_of(all_variants, &Variant::name));
   const Names ops = matched("op", selection.ops, names_of(all_ops(), &Op::name));
   const Filter filter = make_case_filter(selection.filter);
@@ -187,13 +205,16 @@ std::vector<Job> select_jobs(const Selection& selection, const std::string& defa
   if (suites.empty() && selection.inputs.empty()) suites = {default_suite};
 
   std::vector<Job> candidates = file_jobs(selection, ops, notes);
-  std::ranges::move(suite_jobs(selection, suites, ops, filter), std::back_inserter(candidates));
+  std::ranges::move(suite_jobs(selection, suites,
+                               ops.empty() && selected_models(selection).empty() ? selection.own_ops : ops, filter),
+                    std::back_inserter(candidates));
 
   std::vector<Job> jobs;
   std::set<std::string> seen;
   for (Job& job : candidates) {
     const std::string name = job.source.name();
-    job.variants = variants_of(job.source.op(), selection);
+    const Op& op = job.source.op();
+    job.variants = job.source.is_near_miss ? near_miss_variants(op) : variants_of(op, selection);
     std::erase_if(job.variants, [&](const Variant& variant) { return !admits(variants, variant.name); });
     if (!job.variants.empty() && filter(name) && seen.insert(name).second) jobs.push_back(std::move(job));
   }

@@ -20,6 +20,8 @@ struct Selection {
   std::string shard;
   std::optional<Numerics> declared;  // by --precision
 
+  /// From --chain. Where no op or model is named, the suites have only these.
+  std::vector<std::string> own_ops;
   /// Models beyond the table's, which count as named by --model.
   std::vector<Model> own_models;
   /// Each op's variants beyond the bundled ones.

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "bench/report/table.hpp"
 #include "core/output.hpp"
 #include "core/text.hpp"
 
@@ -28,7 +30,7 @@ void show_on_terminal(const std::string& text) {
 /// What a reader must know about a pass, beyond that it is one: each part follows ", ".
 std::string caveats_of(const Row& row) {
   std::string text;
-  const std::string met = row.precision_met.value_or(row.precision);
+  const std::string met = row.precision_class();
   if (row.precision != "f32") text += ", " + met + " precision";
   if (met != row.precision) text += " where " + row.precision + " is allowed";
   if (row.known_loss) text += ", with the known loss of log(1 + exp) in " + *row.known_loss;
@@ -52,16 +54,19 @@ std::string time_line(const std::string& where, const std::vector<const Row*>& g
     const auto found = std::ranges::find(group, variant, &Row::variant);
     return found == group.end() ? nullptr : *found;
   };
-  const Row* lead = named("fused") ? named("fused") : group.front();
+  const auto fused = std::ranges::find_if(group, [](const Row* row) { return row->has_role(Role::fused); });
+  const Row* lead = fused != group.end() ? *fused : group.front();
   const Row* baseline = named(lead->baseline.value_or(""));
   std::vector<std::string> remarks;
-  if (lead->variant != "fused") remarks.push_back("(first column: " + lead->variant + ")");
+  if (fused == group.end()) remarks.push_back("(first column: " + lead->variant + ")");
+  const bool is_shared = std::ranges::count(group, lead->warning, &Row::warning) == std::ssize(group);
   for (const Row* row : group) {
     if (row != lead && row != baseline) remarks.push_back(row->variant + " " + figure(row->median_us));
-    if (row->warning && is_gpu) remarks.push_back(row->variant + " is " + *row->warning);
+    if (row->warning && is_gpu && !is_shared) remarks.push_back(row->variant + " is " + *row->warning);
     if (const std::string caveats = caveats_of(*row); !caveats.empty())
       remarks.push_back(fmt::format("{} ({})", row->variant, caveats.substr(2)));
   }
+  if (lead->warning && is_gpu && is_shared) remarks.push_back("all " + *lead->warning);
   return fmt::format(
       fmt::runtime(kTimeColumns), where, *lead->mode + " " + *lead->cache, figure(lead->median_us),
       baseline ? figure(baseline->median_us) : "", lead->baseline.value_or(""),
@@ -76,6 +81,50 @@ std::string time_line(const std::string& where, const std::vector<const Row*>& g
 std::string passed(const Row& row, Depth depth) {
   if (depth == Depth::list) return row.variant + caveats_of(row);
   return fmt::format("{} ({:.2g}{})", row.variant, row.max_error_ratio.value_or(0), caveats_of(row));
+}
+
+constexpr double kSecondsBeforeEstimate = 10, kSecondsBetweenEstimates = 30;
+
+void show_shares(const TokenRow& token, const std::string& where) {
+  const auto percent = [](double share) { return fmt::format("{}%", std::lround(100 * share)); };
+  constexpr Table::Align kRight = Table::Align::right;
+  const std::string against = token.ops_against.value_or("upstream");
+  Table table{{{"op"},
+               {"calls", kRight},
+               {"launches", kRight},
+               {against == "unfused" ? "µs unfused"
+                : against == "ggml"  ? "µs in ggml"
+                                     : "µs as upstream",
+                kRight},
+               {"of the time", kRight},
+               {"µs fused", kRight},
+               {"µs saved", kRight},
+               {"of the saving", kRight}}};
+  for (const OpShare& share : token.ops) {
+    table.rows.push_back({share.op, count(share.calls), count(share.upstream_launches) + " → " + count(share.launches),
+                          figure(share.upstream_us), percent(share.time_share), figure(share.median_us),
+                          share.saved_us == 0 ? "none" : figure(share.saved_us), percent(share.saving_share)});
+  }
+  print_line(fmt::format("\nEach op's calls in a token of {} on {}, replayed on their own:", token.model, where));
+  print(terminal_table(table));
+}
+
+/// What ggml made of a variant's graph.
+std::string fusion_line(const Row& row) {
+  const std::string launches =
+      row.launches ? fmt::format(" in {} launch{}", *row.launches, row.launches == 1 ? "" : "es") : "";
+  return fmt::format("          {}: {}, {} node{}{}{}", row.variant,
+                     row.fusion_fired == true ? "fusion fired" : "no fusion", count(row.nodes),
+                     row.nodes == 1 ? "" : "s", launches, row.kernels ? ": " + *row.kernels : "");
+}
+
+/// Whether one of our planners had a choice for the fused kernel.
+bool has_chosen_path(const Row& row) {
+  return row.has_role(Role::fused) && !row.nodes && row.kernels && row.kernels != row.op && row.kernels != "generated";
+}
+
+std::string path_line(const Row& row) {
+  return fmt::format("          {} ran {}", row.variant, row.kernels.value_or(""));
 }
 
 std::string level_in_words(const TokenRow& row) {
@@ -99,7 +148,7 @@ void Terminal::show_devices() const {
     print_line("In brackets: the worst element's error, where 1 is its bound. The class is f32 unless stated.");
   if (depth_ != Depth::time) return;
   for (const DeviceInfo& device : devices_) {
-    if (device.kind != DeviceKind::gpu)
+    if (device.kind != DeviceKind::gpu && device.side.empty())
       print_line(fmt::format(
           "The {} times below come from this machine's CPU: they are not a GPU's, and say nothing about one.",
           device.backend));
@@ -108,17 +157,31 @@ void Terminal::show_devices() const {
 
 void Terminal::clear_progress() const { show_on_terminal(""); }
 
-void Terminal::show_progress(size_t done, size_t total, const std::string& what) const {
-  show_on_terminal(fmt::format("{:3}% {:.{}}", 100 * done / total, printable(what), kProgressWidth));
+void Terminal::show_progress(size_t done, size_t total, const std::string& what) {
+  // Cases differ widely, so the first few say little.
+  if (const double seconds = stopwatch_.seconds(); seconds > kSecondsBeforeEstimate && done > 0) {
+    const auto left = std::llround(seconds * static_cast<double>(total - done) / static_cast<double>(done));
+    time_left_ = fmt::format("about {}:{:02} left", left / 60, left % 60);
+  }
+  const std::string words = time_left_ + (time_left_.empty() ? "" : "; ") + printable(what);
+  show_on_terminal(fmt::format("{:3}% {:.{}}", 100 * done / total, words, kProgressWidth));
 }
 
 std::string Terminal::label(const std::string& backend, const std::string& device, std::optional<int64_t> index) const {
-  if (std::ranges::count(devices_, backend, &DeviceInfo::backend) == 1) return backend;
+  const auto named = std::ranges::find(devices_, device, &DeviceInfo::name);
+  if (named != devices_.end() && !named->side.empty()) return split(named->side, ' ').back();
+  const auto is_sibling = [&](const DeviceInfo& one) { return one.backend == backend && one.side.empty(); };
+  if (std::ranges::count_if(devices_, is_sibling) == 1) return backend;
   if (index) return fmt::format("{}:{}", backend, *index);
   const auto is_it = [&](const DeviceInfo& one) { return one.backend == backend && one.name == device; };
   // Two cards of one model have one name, and a token's lines carry no more than that.
   if (std::ranges::count_if(devices_, is_it) != 1) return backend + " " + device;
   return fmt::format("{}:{}", backend, std::ranges::find_if(devices_, is_it)->index);
+}
+
+const DeviceInfo& Terminal::device_of(const Row& row) const {
+  return *std::ranges::find_if(
+      devices_, [&](const DeviceInfo& device) { return device.backend == row.backend && device.name == row.device; });
 }
 
 void Terminal::show_rows(const std::vector<Row>& rows) {
@@ -129,20 +192,38 @@ void Terminal::show_rows(const std::vector<Row>& rows) {
     print_line(depth_ == Depth::list ? last_case_
                                      : fmt::format("{}[{}/{}] {}", depth_ == Depth::time ? "\n" : "",
                                                    std::min(++shown_cases_, cases_), cases_, last_case_));
+    if (!time_left_.empty() && stopwatch_.seconds() >= next_estimate_seconds_) {
+      next_estimate_seconds_ = stopwatch_.seconds() + kSecondsBetweenEstimates;
+      print_line("  (" + time_left_ + ")");
+    }
   }
+  std::map<std::string, std::vector<Row>> by_side;
+  for (const Row& row : rows) by_side[row.device].push_back(row);
+  for (const auto& [device, own] : by_side) show_side(own);
+}
+
+void Terminal::show_side(const std::vector<Row>& rows) {
   const std::string where = label(rows[0].backend, rows[0].device, rows[0].device_index);
   std::vector<std::string> good;
   for (const Row& row : rows) {
-    if (row.status == Status::pass) good.push_back(passed(row, depth_));
+    if (row.status == Status::pass && !row.mode) good.push_back(passed(row, depth_));
   }
   if (depth_ == Depth::time) show_times(where, rows);
-  if (depth_ != Depth::time && !good.empty())
+  if (!good.empty())
     print_line(fmt::format("  {:<7} {} {}", where, depth_ == Depth::list ? "runs" : "pass", fmt::join(good, ", ")));
 
+  // A check of thousands of cases is read for its failures, unless the paths are its point.
+  const bool shows_paths = depth_ == Depth::time || device_of(rows[0]).caps != Caps();
   // Each variant's trouble once, and no word on a mode that it skips while it runs in another.
   std::set<std::string> settled;
   for (const Row& row : rows) {
-    if (row.status == Status::pass) settled.insert(row.variant);
+    if (row.status != Status::pass || !settled.insert(row.variant).second) continue;
+    if (row.nodes) print_line(fusion_line(row));
+    if (shows_paths && has_chosen_path(row)) print_line(path_line(row));
+    if (row.preparation)
+      print_line(fmt::format("          {}: outside the timed part: {}", row.variant, *row.preparation));
+    if (row.graph_obstacle)
+      print_line(fmt::format("          {}: eager only, since {}", row.variant, *row.graph_obstacle));
   }
   for (const Row& row : rows) {
     if (row.status == Status::pass || !settled.insert(row.variant).second) continue;
@@ -150,6 +231,8 @@ void Terminal::show_rows(const std::vector<Row>& rows) {
                                     : row.status == Status::crashed ? "CRASHED"
                                                                     : "unsupported";
     print_line(fmt::format("  {:<7} {} {}: {}", where, status, row.variant, row.reason.value_or("")));
+    if (row.nodes) print_line(fusion_line(row));
+    if (has_chosen_path(row)) print_line(path_line(row));
     if (row.replay) print_line(fmt::format("          replay: {}", *row.replay));
     if (row.smallest_case && row.smallest_replay)
       print_line(fmt::format("          smallest case that fails: {}\n            {}", *row.smallest_case,
@@ -169,9 +252,7 @@ void Terminal::show_times(const std::string& where, const std::vector<Row>& rows
     print_line(fmt::format(fmt::runtime(kTimeColumns), "", "", "fused µs", "µs of", "baseline", "launches", "speed-up",
                            "saved µs", "by launch", "GB/s", "floor", "others, µs"));
   }
-  const bool is_gpu = std::ranges::any_of(devices_, [&](const DeviceInfo& device) {
-    return device.backend == rows[0].backend && device.name == rows[0].device && device.kind == DeviceKind::gpu;
-  });
+  const bool is_gpu = device_of(rows[0]).kind == DeviceKind::gpu;
   for (const auto& group : groups) print_line(time_line(where, group, is_gpu));
 }
 
@@ -182,6 +263,7 @@ void Terminal::show_model_view(const std::vector<TokenRow>& rows) const {
   for (const TokenRow& row : rows) {
     if (!previous || previous->model != row.model) {
       print_line(fmt::format("\nOne token of {}: {}", row.model, row.calls));
+      if (row.note) print_line(printable(*row.note));
       print_line(fmt::format(fmt::runtime(kColumns), "", "", "", "launches", "µs a token", "saved µs", ""));
     }
     print_line(fmt::format(
@@ -190,6 +272,9 @@ void Terminal::show_model_view(const std::vector<TokenRow>& rows) const {
         (row.projected_tokens_per_s ? fmt::format("projection: {:.2f} tokens/s  ", *row.projected_tokens_per_s) : "") +
             row.warning.value_or("")));
     previous = &row;
+  }
+  for (const TokenRow& row : rows) {
+    if (row.ops.size() > 1 && row.level == "deeper") show_shares(row, label(row.backend, row.device));
   }
 }
 

@@ -23,7 +23,7 @@ Precision class_of(const std::string& name) { return precision_named(name).value
 }  // namespace
 
 std::optional<std::string> lost_precision(const Row& before, const Row& after, bool same_inputs) {
-  const std::string met_before = before.precision_met.value_or(before.precision);
+  const std::string met_before = before.precision_class();
   const std::string met_after = after.precision_met.value_or(met_before);
   if (class_of(after.precision) > class_of(before.precision))
     return fmt::format("it was judged at {}, and now at {}", before.precision, after.precision);

@@ -72,7 +72,8 @@ std::string why_ungated(const Row& before, const Row& after, const Results& base
     return "not a GPU";
   }
   if (before.device != after.device) return "another device";
-  if (before.timing_method != after.timing_method) return "another clock";
+  // Over a graph of repeats ggml's two clocks agree, and a baseline may have only the host's.
+  if (before.timing_method != after.timing_method && after.backend != "ggml") return "another clock";
   return after.warning.value_or(before.warning.value_or(""));
 }
 
@@ -172,7 +173,7 @@ Comparison compare_results(const Results& base, const Results& next, const Compa
     throw UsageError("--threshold is a percentage of 0 or more");
   }
   const std::vector<RowPair> pairs = pair_rows(base, next);
-  require_comparable(base, next, pairs, options);
+  if (!options.is_one_run) require_comparable(base, next, pairs, options);
 
   const Drift drift(pairs);
   Comparison comparison{options, {{"before", base.context}, {"after", next.context}}, {}, {}};

@@ -16,10 +16,24 @@ struct CompareOptions {
   double threshold_percent = 5;
   bool allow_different_devices = false;
   bool allow_missing = false;
+  bool is_one_run = false;  // of two sides, which are comparable whatever their rows
 };
 
 /// From the most pressing to the least.
-enum class Change { broken, lost, missing, less_precise, slower, failing, faster, fixed, added, inconclusive, same };
+enum class Change {
+  broken,
+  lost,
+  missing,
+  less_precise,
+  more_launches,
+  slower,
+  failing,
+  faster,
+  fixed,
+  added,
+  inconclusive,
+  same
+};
 
 struct ComparedRow {
   RowPair rows;
@@ -44,6 +58,11 @@ struct Comparison {
 
 /// Throws UsageError for runs that cannot be compared.
 Comparison compare_results(const Results& base, const Results& next, const CompareOptions& options);
+
+/// A row's time, or else its status.
+std::string outcome_of(const Row* row);
+/// The change, and the note.
+std::string verdict_of(const ComparedRow& row);
 
 /// For a terminal: every row unless `changes_only`, with the regressions and the verdict last.
 std::string comparison_text(const Comparison& comparison, bool changes_only);

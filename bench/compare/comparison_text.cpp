@@ -12,18 +12,13 @@ namespace {
 constexpr size_t kCommentBytes = 64000;
 
 std::string name_of(Change change) {
-  constexpr std::string_view kNames[] = {"now fails", "now unsupported", "missing", "less precise", "slower", "failing",
-                                         "faster",    "now passes",      "new",     "inconclusive", "same"};
+  constexpr std::string_view kNames[] = {
+      "now fails", "now unsupported", "missing",    "less precise", "more launches", "slower",
+      "failing",   "faster",          "now passes", "new",          "inconclusive",  "same"};
   return std::string(kNames[static_cast<int>(change)]);
 }
 
 bool is_change(const ComparedRow& row) { return row.change < Change::inconclusive; }
-
-std::string outcome_of(const Row* row) {
-  if (!row) return "";
-  const std::optional<Estimate> time = time_of(*row);
-  return time ? format_figure(time->median) + " µs" : std::string(name_of(row->status));
-}
 
 /// The rows that `is_wanted` takes, in the files' order within each kind of change.
 Table table_of(const Comparison& comparison, auto is_wanted) {
@@ -59,7 +54,7 @@ Table table_of(const Comparison& comparison, auto is_wanted) {
                           condition_label(row.mode || !pair.before ? row : *pair.before), outcome_of(pair.before),
                           outcome_of(pair.after), ratio ? fmt::format("{:.3f}", ratio->value) : "",
                           ratio ? fmt::format("{:.3f} to {:.3f}", ratio->low, ratio->high) : "",
-                          note.empty() ? name_of(change) : fmt::format("{} ({})", name_of(change), note)});
+                          verdict_of(*compared)});
   }
   return table;
 }
@@ -86,6 +81,16 @@ std::string summary_of(const Comparison& comparison) {
 }
 
 }  // namespace
+
+std::string outcome_of(const Row* row) {
+  if (!row) return "";
+  const std::optional<Estimate> time = time_of(*row);
+  return time ? format_figure(time->median) + " µs" : std::string(name_of(row->status));
+}
+
+std::string verdict_of(const ComparedRow& row) {
+  return row.note.empty() ? name_of(row.change) : fmt::format("{} ({})", name_of(row.change), row.note);
+}
 
 std::string comparison_text(const Comparison& comparison, bool changes_only) {
   const Table steady = table_of(comparison, [&](const ComparedRow& row) { return !changes_only && !is_change(row); });

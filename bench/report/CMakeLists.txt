@@ -8,6 +8,7 @@ string(CONFIGURE "${page_html}" page @ONLY)
 file(CONFIGURE OUTPUT report_page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
 
 fusebench_library(fusebench_report
-  html.cpp labels.cpp markdown.cpp merge.cpp outputs.cpp overview.cpp svg.cpp table.cpp)
+  html.cpp labels.cpp markdown.cpp merge.cpp outputs.cpp overview.cpp peers.cpp svg.cpp table.cpp)
+fusebench_compile_together(.)
 target_include_directories(fusebench_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(fusebench_report PUBLIC fusebench_results)

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
+#include <set>
+
+#include "bench/report/peers.hpp"
 #include "bench/report/report.hpp"
-#include "bench/results/json.hpp"
 #include "bench/results/result_file.hpp"
+#include "core/json.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
@@ -23,6 +26,22 @@ std::string shown_results(const Results& results) {
   return to_json(shown);
 }
 
+/// For every mode and cache state, since the page can switch. Rows are named by their places in the file.
+Json races_of(const Results& results, Overview overview) {
+  std::set<std::pair<std::string, std::string>> conditions;
+  for (const Row& row : results.rows) {
+    if (row.mode && row.cache) conditions.emplace(*row.mode, *row.cache);
+  }
+  Json races = Json::array();
+  for (const auto& condition : conditions) {
+    std::tie(overview.mode, overview.cache) = condition;
+    for (const auto& [peer, fused, speedup] : peer_races(results, overview))
+      races.push_back(
+          {{"peer", peer - results.rows.data()}, {"fused", fused - results.rows.data()}, {"speedup", speedup}});
+  }
+  return races;
+}
+
 Json json_of(const Merged& merged, const Overview& overview) {
   Json json = {{"mode", overview.mode},
                {"cache", overview.cache},
@@ -30,7 +49,8 @@ Json json_of(const Merged& merged, const Overview& overview) {
                {"conflicts", merged.conflicts},
                {"sources", source_table(merged.sources).rows},
                {"targets", Json::array()},
-               {"headline", Json::array()}};
+               {"headline", Json::array()},
+               {"races", races_of(merged.results, overview)}};
   for (const Target& target : overview.targets) {
     json["targets"].push_back(
         {{"backend", target.backend}, {"device", target.device}, {"label", target.label}, {"is_gpu", target.is_gpu}});

@@ -61,7 +61,7 @@ std::string level_label(const std::string& level) { return level == "upstream" ?
 
 std::string precision_label(const Row& row) {
   if (row.status != Status::pass) return "";
-  std::string text = row.precision_met.value_or(row.precision);
+  std::string text = row.precision_class();
   if (row.known_loss) text += ", but for " + *row.known_loss;
   if (row.untested_share > 0) text += fmt::format(", {:.3g}% untested", 100 * *row.untested_share);
   return text;

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "bench/report/labels.hpp"
+#include "bench/report/peers.hpp"
 #include "bench/report/report.hpp"
 
 namespace fusebench {
@@ -44,6 +47,32 @@ Table savings_table(const Overview& overview, const std::vector<CaseSavings>& ca
   return table;
 }
 
+std::string rms_error_text(const Row& row) { return row.nmse ? fmt::format("{:.1e}", std::sqrt(*row.nmse)) : ""; }
+
+Table peer_table(const Results& results, const Overview& overview) {
+  Table table{{{"op"},
+               {"case"},
+               {"backend"},
+               {"peer"},
+               {"version"},
+               {"class met"},
+               {"RMS error", kRight},
+               {"µs", kRight},
+               {"fused, µs", kRight},
+               {"faster"},
+               {"untimed"}}};
+  for (const auto& [peer, fused, speedup] : peer_races(results, overview)) {
+    const std::string winner = speedup == 1 ? "neither"
+                                            : fmt::format("{}, {}", speedup > 1 ? "fused" : "peer",
+                                                          format_speedup(std::max(speedup, 1 / speedup)));
+    table.rows.push_back({peer->op, overview.labels.at(peer->case_name), label_of_target(overview, *peer),
+                          peer->variant, peer->version.value_or(""), precision_label(*peer), rms_error_text(*peer),
+                          format_figure(peer->median_us), format_figure(fused->median_us), winner,
+                          peer->preparation.value_or("")});
+  }
+  return table;
+}
+
 Table token_table(const Results& results, const Overview& overview) {
   Table table{{{"model"},
                {"backend"},
@@ -60,6 +89,33 @@ Table token_table(const Results& results, const Overview& overview) {
                           format_figure(row.projected_tokens_per_s)});
   }
   return table;
+}
+
+Table share_table(const Results& results, const Overview& overview) {
+  Table table{{{"model"},
+               {"backend"},
+               {"op"},
+               {"calls", kRight},
+               {"as upstream, µs", kRight},
+               {"of the time", kRight},
+               {"fused, µs", kRight},
+               {"of the saving", kRight}}};
+  for (const TokenRow& row : results.model_view) {
+    for (const OpShare& share : row.ops) {
+      table.rows.push_back({row.model, label_of_target(overview, row), share.op, std::to_string(share.calls),
+                            format_figure(share.upstream_us), fmt::format("{:.0f}%", 100 * share.time_share),
+                            format_figure(share.median_us), fmt::format("{:.0f}%", 100 * share.saving_share)});
+    }
+  }
+  return table;
+}
+
+std::string token_notes(const Results& results) {
+  std::set<std::string> notes;
+  for (const TokenRow& row : results.model_view) {
+    if (row.note) notes.insert(markdown_escaped(row.model + ". " + *row.note));
+  }
+  return fmt::to_string(fmt::join(notes, "\n\n"));
 }
 
 Table failure_table(const Results& results, const Overview& overview) {
@@ -108,13 +164,14 @@ Table row_table(const Results& results, const Overview& overview) {
                {"launches", kRight},
                {"GB/s", kRight},
                {"floor, µs", kRight},
+               {"what ran"},
                {"note"}}};
   for (const Row& row : results.rows) {
     table.rows.push_back({row.op, overview.labels.at(row.case_name), row.variant, label_of_target(overview, row),
                           condition_label(row), std::string(name_of(row.status)), precision_label(row),
                           format_figure(row.median_us), interval_text(row.ci_low_us, row.ci_high_us),
                           count_text(row.launches), format_figure(row.gb_per_s), format_figure(row.floor_us),
-                          row.reason.value_or(row.warning.value_or(""))});
+                          row.kernels.value_or(""), row.reason.value_or(row.warning.value_or(""))});
   }
   return table;
 }
@@ -139,7 +196,11 @@ std::string markdown_report(const Merged& merged, const Overview& overview, bool
       "What each fusion saves", savings_table(overview, overview.headline),
       fmt::format("Median time of one chain, what a user would otherwise run → fused, in {} mode with a {} cache.",
                   markdown_escaped(overview.mode), markdown_escaped(overview.cache)));
-  text += section("A token's calls", token_table(results, overview));
+  text += section("Your kernels and peers", peer_table(results, overview),
+                  "The fastest of each precision class, beside the fused kernel in the same run.");
+  text += section("A token's calls", token_table(results, overview), token_notes(results));
+  text += section("Each op's share of a token", share_table(results, overview),
+                  "Each op's calls are replayed on their own.");
   text += section("Checks", support_table(results, overview), "Rows of each status.");
   text += section("Runs", source_table(merged.sources));
   text += section("Conflicts between the files", conflicts);

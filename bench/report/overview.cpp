@@ -45,7 +45,7 @@ void choose_condition(const std::vector<Row>& rows, Overview& overview) {
 }
 
 bool has_saving(const Row& row, const Overview& overview) {
-  return row.variant == "fused" && row.status == Status::pass && row.rival_speedup > 0 && row.rival_us &&
+  return row.has_role(Role::fused) && row.status == Status::pass && row.rival_speedup > 0 && row.rival_us &&
          row.mode == overview.mode && row.cache == overview.cache;
 }
 

@@ -63,6 +63,13 @@ void visit_fields(MaybeConst<Row> auto& row, auto&& visit) {
   visit("rival", row.rival);
   visit("rival_us", row.rival_us);
   visit("rival_speedup", row.rival_speedup);
+  visit("role", row.role);
+  visit("nodes", row.nodes);
+  visit("fusion_fired", row.fusion_fired);
+  visit("kernels", row.kernels);
+  visit("version", row.version);
+  visit("preparation", row.preparation);
+  visit("graph_obstacle", row.graph_obstacle);
 }
 
 void visit_fields(MaybeConst<TokenRow> auto& row, auto&& visit) {
@@ -82,6 +89,21 @@ void visit_fields(MaybeConst<TokenRow> auto& row, auto&& visit) {
   visit("projected_tokens_per_s", row.projected_tokens_per_s);
   visit("pdl", row.pdl);
   visit("warning", row.warning);
+  visit("note", row.note);
+  visit("ops", row.ops);
+  visit("ops_against", row.ops_against);
+}
+
+void visit_fields(MaybeConst<OpShare> auto& share, auto&& visit) {
+  visit("op", share.op);
+  visit("calls", share.calls);
+  visit("upstream_launches", share.upstream_launches);
+  visit("upstream_us", share.upstream_us);
+  visit("launches", share.launches);
+  visit("median_us", share.median_us);
+  visit("saved_us", share.saved_us);
+  visit("time_share", share.time_share);
+  visit("saving_share", share.saving_share);
 }
 
 void visit_fields(MaybeConst<DeviceInfo> auto& device, auto&& visit) {

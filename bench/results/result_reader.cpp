@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "bench/results/fields.hpp"
-#include "bench/results/json.hpp"
 #include "bench/results/result_file.hpp"
 #include "core/arithmetic.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "core/json.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
@@ -34,6 +34,7 @@ struct Node {
 /// Without these a record cannot be told from another, or judged. Any other field may be absent.
 std::vector<const char*> required_fields(const Row&) { return {"case", "variant", "backend", "status"}; }
 std::vector<const char*> required_fields(const TokenRow&) { return {"model", "backend", "level", "median_us"}; }
+std::vector<const char*> required_fields(const OpShare&) { return {"op"}; }
 std::vector<const char*> required_fields(const DeviceInfo&) { return {"backend", "name", "kind"}; }
 std::vector<const char*> required_fields(const RunContext&) { return {}; }
 

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "bench/results/fields.hpp"
-#include "bench/results/json.hpp"
 #include "bench/results/result_file.hpp"
+#include "core/json.hpp"
 
 namespace fusebench {
 namespace {
@@ -34,9 +34,10 @@ Json json_of(const Params& params) {
   return object;
 }
 
-Json json_of(const std::vector<DeviceInfo>& devices) {
+template <class Record>
+Json json_of(const std::vector<Record>& records) {
   Json array = Json::array();
-  for (const DeviceInfo& device : devices) array.push_back(object_of(device));
+  for (const Record& record : records) array.push_back(object_of(record));
   return array;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/params.hpp"
+#include "core/role.hpp"
 
 namespace fusebench {
 
@@ -73,7 +74,38 @@ struct Row {
   std::optional<double> rival_us;
   std::optional<double> rival_speedup;
 
+  std::optional<std::string> role;
+
+  // What ran. The first two are for a backend that makes its own fusions.
+  std::optional<int64_t> nodes;
+  std::optional<bool> fusion_fired;
+  std::optional<std::string> kernels;
+
+  // For a function in Python.
+  std::optional<std::string> version;
+  std::optional<std::string> preparation;
+  std::optional<std::string> graph_obstacle;
+
+  /// Rows from before there were roles have only the variant's name.
+  bool has_role(Role wanted) const { return role.value_or(variant) == name_of(wanted); }
+  /// The class that it was seen to meet, or else the one that it was judged at.
+  std::string precision_class() const { return precision_met.value_or(precision); }
   bool operator==(const Row&) const = default;
+};
+
+/// A token's calls to one op, replayed on their own: as upstream launches them, and fused.
+struct OpShare {
+  std::string op;
+  int64_t calls = 0;
+  std::optional<int64_t> upstream_launches;
+  double upstream_us = 0;
+  std::optional<int64_t> launches;
+  double median_us = 0;
+  double saved_us = 0;
+  double time_share = 0;    // of all ops' upstream_us
+  double saving_share = 0;  // of all ops' saved_us
+
+  bool operator==(const OpShare&) const = default;
 };
 
 /// One line of a model's view: all of one token's calls to these ops, replayed in order over a layer's own buffers.
@@ -94,6 +126,9 @@ struct TokenRow {
   std::optional<double> projected_tokens_per_s;  // had the user's present speed been that same level's
   std::optional<bool> pdl = {};
   std::optional<std::string> warning = {};
+  std::optional<std::string> note = {};         // what the token leaves out
+  std::vector<OpShare> ops = {};                // for the last level in `graph` mode, the largest saving first
+  std::optional<std::string> ops_against = {};  // what their upstream figures are: a level, or "ggml"
 
   bool operator==(const TokenRow&) const = default;
 };

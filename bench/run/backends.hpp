@@ -3,19 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "cuda/backend.hpp"
-#include "reference/cpu/backend.hpp"
-#include "vulkan/backend.hpp"
+#include "adapters/backend_options.hpp"
 
 namespace fusebench {
-
-/// What is added to the bundled backends when they are opened.
-struct BackendOptions {
-  cpu::Kernels cpu_kernels;
-  cuda::Planners cuda_planners;
-  vulkan::Options vulkan;
-  Numerics ggml_numerics;  // allowed on top of what upstream's kernels are known to lose
-};
 
 struct BackendStatus {
   std::string name;
@@ -26,7 +16,7 @@ struct BackendStatus {
 std::vector<std::string> backend_names();
 
 /// Asks each backend for its devices in a process of its own, so that this one never loads a driver.
-std::vector<BackendStatus> probe_backends(const std::vector<std::string>& names);
+std::vector<BackendStatus> probe_backends(const std::vector<std::string>& names, const BackendOptions& options);
 
 struct DeviceChoice {
   std::vector<DeviceInfo> devices;
@@ -35,10 +25,13 @@ struct DeviceChoice {
 
 /// With no `backends`: every bundled GPU backend, or else the CPU and a software Vulkan driver. Each of `wanted` is an
 /// index or a part of a name, optionally after `BACKEND:`. A backend that none names gets its first GPU.
-DeviceChoice choose_devices(const std::vector<std::string>& backends, const std::vector<std::string>& wanted);
+/// The other sides of a ggml device follow it.
+DeviceChoice choose_devices(const std::vector<std::string>& backends, const std::vector<std::string>& wanted,
+                            const BackendOptions& options = {});
 
-/// Moves the devices that are listed but will not open, such as one that another process holds, to `missing`.
-void drop_unopenable_devices(DeviceChoice& choice, const BackendOptions& options);
+/// Applies `--cap` to our own GPU backends' devices, and adds it to their names, so that no result passes for the whole
+/// card's. Returns whether there was any.
+bool cap_devices(std::vector<DeviceInfo>& devices, const std::vector<std::string>& words);
 
 std::unique_ptr<Backend> open_backend(const DeviceInfo& device, const BackendOptions& options);
 

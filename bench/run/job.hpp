@@ -27,6 +27,7 @@ struct RunSettings {
   Depth depth = Depth::check;
   uint64_t seed = 0;
   int repeats = 1;
+  std::optional<int> workers = {};  // that check side by side
   double timeout_seconds = 120;
   bool shrinks = true;                   // whether a failure is followed by a search for the smallest case that has it
   std::vector<DeviceInfo> devices = {};  // all of the run's

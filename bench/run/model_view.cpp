@@ -4,35 +4,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <list>
 
+#include "bench/results/rivals.hpp"
 #include "bench/results/statistics.hpp"
-#include "bench/timing/buffer_sets.hpp"
+#include "bench/run/token.hpp"
 #include "bench/timing/figures.hpp"
 #include "bench/timing/sampler.hpp"
-#include "cases/suites.hpp"
 
 namespace fusebench {
 namespace {
 
-const std::string kHostVariant = "host_fallback";
-
-/// All of a token's calls to one op.
-struct Layers {
-  const DeeperFusion& fusion;
-  int64_t calls;
-  AnswerKey key;
-  std::map<std::string, Chain> chains = {};  // of the variants that this device runs
-  Allowance allowance = {};
-  int64_t set_bytes = 0;
-  std::unique_ptr<BufferSets> sets = {};
-};
-
-struct Level {
-  std::string name;
-  int depth;  // of fusion: 0, 1 or 2
-  double host_share = 0;
-};
+const Level kUnfused = {"unfused", Role::unfused}, kUpstream = {"upstream", Role::upstream},
+            kDeeper = {"deeper", Role::fused};
 
 /// Where a line of the view takes its samples from, and the line that its saving counts from.
 struct Line {
@@ -40,11 +23,10 @@ struct Line {
   size_t baseline;
 };
 
-/// Null where the model or the device has no such chain.
-const Chain* chain_at(const Layers& layers, int depth) {
-  const std::string variants[] = {layers.fusion.unfused_variant, layers.fusion.upstream_variant, "fused"};
-  const auto found = layers.chains.find(variants[depth]);
-  return found == layers.chains.end() ? nullptr : &found->second;
+bool are_alike(const std::vector<Step>& a, const std::vector<Step>& b) {
+  return std::ranges::equal(a, b, [](const Step& one, const Step& other) {
+    return one.kernel == other.kernel && one.on_host == other.on_host && one.outputs[0].view == other.outputs[0].view;
+  });
 }
 
 class TokenTimer {
@@ -56,104 +38,60 @@ class TokenTimer {
         link_(rig_.link),
         model_(model),
         view_(view),
-        watchdog_(watchdog) {
-    int64_t bytes = 0;
-    for (const OpUse& use : model.uses) {
-      if (use.calls_per_token > 0) bytes += BufferSets::bytes_needed(add_layers(use).set_bytes, use.calls_per_token);
-    }
-    const Step evict = eviction(bytes, settings_.timing.l2_bytes(device));
-    if (device.kind == DeviceKind::gpu) prelude_ = {evict};  // as a model's weights do between its layers
-    bytes = prelude_.empty() ? bytes : evict["src"].extent().end;
-    if (bytes > device.memory_bytes) throw Refusal("too little memory for a token's layers");
-    memory_ = link_.backend().allocate(bytes, Place::device);
-    int64_t start = 0;
-    for (Layers& layers : layers_) {
-      layers.sets = std::make_unique<BufferSets>(link_, layers.key, *memory_, start, layers.set_bytes, layers.calls);
-      start += BufferSets::bytes_needed(layers.set_bytes, layers.calls);
-    }
-  }
+        watchdog_(watchdog),
+        token_(model, view.overrides, settings_, link_, watchdog) {}
 
   Results run() {
-    std::vector<Level> levels = {{"unfused", 0}, {"upstream", 1}, {"deeper", 2}};
-    std::erase_if(levels, [&](const Level& level) {
-      return std::ranges::any_of(layers_, [&](const Layers& layers) { return !chain_at(layers, level.depth); });
-    });
+    std::vector<Level> levels = {kUnfused, kUpstream, kDeeper};
+    std::erase_if(levels, [&](const Level& level) { return !token_.has(level.role); });
     if (levels.empty()) return {};
-    pdl_ = choose_pdl(link_, {.steps = token_steps(levels.back()), .prelude = prelude_}, *memory_, settings_.timing);
+    pdl_ = choose_pdl(link_, token_.program(levels.back()), token_.memory(), settings_.timing);
     for (const Mode mode : settings_.timing.modes) {
       add_group(levels, mode);
-      if (mode != Mode::eager || levels[0].depth > 0 || !layers_.front().chains.contains(kHostVariant)) continue;
-      add_group({{"host_all", 0, 1}, {"host_share", 0, view_.fallback_share}, {"host_none", 0}}, mode);
+      if (mode == Mode::graph) add_shares(levels);
+      if (mode != Mode::eager || !token_.has(Role::unfused) || !token_.has(Role::fallback)) continue;
+      add_group({{"host_all", Role::unfused, 1},
+                 {"host_share", Role::unfused, view_.fallback_share},
+                 {"host_none", Role::unfused}},
+                mode);
     }
     if (!results_.rows.empty())
       return {.context = {}, .rows = results_.rows, .model_view = {}, .benchmarks = {}};  // a wrong token gets no time
-    take_samples(series_, rig_, settings_.timing, results_);
+    std::vector<Series*> series(series_.size());
+    std::ranges::transform(series_, series.begin(), [](Series& one) { return &one; });
+    take_samples(series, rig_, settings_.timing, results_);
     for (size_t index = 0; index < lines_.size(); ++index) set_figures(index);
+    for (TokenRow& row : results_.model_view) set_shares(row.ops);
     return results_;
   }
 
  private:
-  Layers& add_layers(const OpUse& use) {
-    watchdog_.resting();
-    const DeeperFusion& fusion = deeper_fusion_of(use.op);
-    const Op& op = find_op(fusion.deeper_op);
-    Params params = use.params.with(decode_size(use));
-    for (const Parameter& parameter : op.all_parameters()) {
-      const bool keeps_one_token = parameter.name != "n_tokens" && parameter.name != "n_seqs";
-      if (keeps_one_token && view_.overrides.has(parameter.name))
-        params.set(parameter.name, view_.overrides.at(parameter.name));
-    }
-    Layers& layers = layers_.emplace_back(
-        Layers{fusion, use.calls_per_token, AnswerKey(Problem(Case(op, model_.name, params), settings_.seed))});
-    layers.set_bytes = layers.key.problem().layout().arena.size();
+  std::shared_ptr<Recording> record(const Level& level, Mode mode, const std::string& op = {}) {
     watchdog_.running("");
-    for (const Variant& variant : op.variants()) {
-      try {
-        const Chain chain(layers.key.problem(), variant);
-        link_.require_support(chain.steps());
-        layers.chains.emplace(variant.name, chain);
-        const Allowance own = allowance_for(variant, chain, link_.backend());
-        layers.allowance = {layers.allowance.numerics.with(own.numerics), own.any_ties};
-        layers.set_bytes = std::max(layers.set_bytes, chain.memory_bytes());
-      } catch (const Refusal&) {
-        continue;  // the case's own rows give the reason
-      }
-    }
-    return layers;
+    Program program = token_.program(level, op);
+    program.mode = mode, program.pdl = pdl_;
+    return link_.record(program, token_.memory());
   }
 
-  static int64_t host_calls(const Level& level, int64_t calls) {
-    return std::llround(level.host_share * static_cast<double>(calls));
-  }
-
-  /// Each op's calls, and those among them that visit the host, are spread evenly over the token.
-  std::vector<Step> token_steps(const Level& level) const {
-    std::multimap<double, Step> timeline;
-    for (const Layers& layers : layers_) {
-      for (int64_t call = 0; call < layers.calls; ++call) {
-        const bool on_host = host_calls(level, call + 1) > host_calls(level, call);
-        for (const Step& step : (on_host ? layers.chains.at(kHostVariant) : *chain_at(layers, level.depth)).steps()) {
-          timeline.emplace(static_cast<double>(call) / static_cast<double>(layers.calls),
-                           step.shifted(layers.sets->base(call)));
-        }
-      }
-    }
-    std::vector<Step> steps;
-    for (auto& [moment, step] : timeline) steps.push_back(std::move(step));
-    return steps;
-  }
-
-  bool has_same_chains(const Level& a, const Level& b) const {
-    return a.host_share == b.host_share && std::ranges::all_of(layers_, [&](const Layers& layers) {
-             return chain_at(layers, a.depth) == chain_at(layers, b.depth);
-           });
+  /// Returns the index of the series.
+  size_t add_series(const std::shared_ptr<Recording>& recording, const std::string& name) {
+    recording->settle();
+    const auto tokens = static_cast<int64_t>(std::ceil(kMinSampleSeconds / std::max(recording->replay(), 1e-6)));
+    const auto replay = [this, recording, tokens] {
+      watchdog_.running("");
+      double seconds = 0;
+      for (int64_t token = 0; token < tokens; ++token) seconds += recording->replay();
+      return seconds;
+    };
+    series_.push_back({fmt::format("token/{}/{}/{}", model_.name, rig_.label, name), replay, tokens});
+    return series_.size() - 1;
   }
 
   /// Savings count from the group's first level. A level that is the one before it over again shares its samples.
   void add_group(const std::vector<Level>& levels, Mode mode) {
     const size_t baseline = lines_.size();
     for (size_t index = 0; index < levels.size(); ++index) {
-      if (index > 0 && has_same_chains(levels[index - 1], levels[index])) {
+      if (index > 0 && are_alike(token_.program(levels[index - 1]).steps, token_.program(levels[index]).steps)) {
         results_.model_view.emplace_back(TokenRow(results_.model_view.back())).level = levels[index].name;
       } else {
         add(levels[index], mode);
@@ -163,48 +101,61 @@ class TokenTimer {
   }
 
   void add(const Level& level, Mode mode) {
-    watchdog_.running("");
-    const std::shared_ptr<Recording> recording =
-        link_.record({.steps = token_steps(level), .prelude = prelude_, .mode = mode, .pdl = pdl_}, *memory_);
+    const std::shared_ptr<Recording> recording = record(level, mode);
     TokenRow& row = results_.model_view.emplace_back();
     row.model = model_.name;
     row.backend = link_.device().backend;
     row.device = link_.device().name;
     row.mode = name_of(mode);
     row.level = level.name;
+    row.calls = token_.in_words();
     row.pdl = pdl_;
     row.launches = recording->launches();
-    for (const Layers& layers : layers_) {
-      const Case& source = layers.key.problem().source();
-      const std::string context = source.params().has("n_kv") ? " at n_kv=" + source.params().text("n_kv") : "";
-      row.calls += fmt::format("{}{} × {}{}", row.calls.empty() ? "" : ", ", layers.calls, source.op().name(), context);
-      row.host_calls += host_calls(level, layers.calls);
-    }
+    if (!model_.note.empty()) row.note = model_.note;
+    for (const Calls& calls : token_.calls()) row.host_calls += calls.on_host(level, calls.count);
     verify(*recording, row);
-    const auto tokens = static_cast<int64_t>(std::ceil(kMinSampleSeconds / std::max(recording->replay(), 1e-6)));
-    const auto replay = [this, recording, tokens] {
-      watchdog_.running("");
-      double seconds = 0;
-      for (int64_t token = 0; token < tokens; ++token) seconds += recording->replay();
-      return seconds;
-    };
-    series_.push_back({fmt::format("token/{}/{}/{}/{}", row.model, rig_.label, row.level, row.mode), replay, tokens});
+    add_series(recording, row.level + "/" + row.mode);
+  }
+
+  /// To the last line, whose steps these are, and which has been verified.
+  void add_shares(const std::vector<Level>& levels) {
+    const Level &before = token_.has(Role::upstream) ? kUpstream : levels.front(), &after = levels.back();
+    results_.model_view.back().ops_against = before.name;
+    for (const std::string& op : token_.ops()) {
+      const std::shared_ptr<Recording> upstream = record(before, Mode::graph, op);
+      const bool is_alike = are_alike(token_.program(before, op).steps, token_.program(after, op).steps);
+      const std::shared_ptr<Recording> fused = is_alike ? upstream : record(after, Mode::graph, op);
+      OpShare& share = results_.model_view.back().ops.emplace_back();
+      share.op = op, share.calls = token_.count_of(op);
+      share.upstream_launches = upstream->launches(), share.launches = fused->launches();
+      const size_t baseline = add_series(upstream, before.name + "/graph/" + op);
+      shares_[op] = {is_alike ? baseline : add_series(fused, after.name + "/graph/" + op), baseline};
+    }
   }
 
   void verify(Recording& recording, const TokenRow& token) {
-    const auto ends = [](const Layers& layers) {
-      return layers.calls > 1 ? std::vector<int64_t>{0, layers.calls - 1} : std::vector<int64_t>{0};
+    const auto ends = [](const Calls& calls) {
+      return calls.count > 1 ? std::vector<int64_t>{0, calls.count - 1} : std::vector<int64_t>{0};
     };
-    for (Layers& layers : layers_) layers.sets->reset(ends(layers));
+    for (Calls& calls : token_.calls()) calls.sets->reset(ends(calls));
     recording.replay();
-    for (Layers& layers : layers_) {
-      const Verdict verdict = layers.sets->judge(ends(layers), layers.allowance);
+    for (Calls& calls : token_.calls()) {
+      const Verdict verdict = calls.sets->judge(ends(calls), calls.allowance);
       if (!verdict.failure) continue;
-      Row& row =
-          results_.rows.emplace_back(blank_row(layers.key.problem().source(), "token:" + token.level, link_.device()));
+      Row& row = results_.rows.emplace_back(blank_row(calls.source(), "token:" + token.level, link_.device()));
       row.mode = token.mode;
       set_verdict(row, verdict);
     }
+  }
+
+  void set_shares(std::vector<OpShare>& shares) const {
+    for (OpShare& share : shares) {
+      const Estimate upstream = estimate_median(series_[shares_.at(share.op).baseline].samples_us);
+      const Estimate fused = estimate_median(series_[shares_.at(share.op).series].samples_us);
+      share.upstream_us = upstream.median, share.median_us = fused.median;
+      share.saved_us = beyond_noise(upstream, fused, false) - fused.median;
+    }
+    rank_shares(shares);
   }
 
   /// A baseline comes before the levels that are set against it.
@@ -231,12 +182,11 @@ class TokenTimer {
   const Model& model_;
   const ModelViewSettings& view_;
   const Watchdog& watchdog_;
-  std::unique_ptr<Memory> memory_;
-  std::list<Layers> layers_;
-  std::vector<Step> prelude_;
+  Token token_;
   bool pdl_ = false;
   std::vector<Series> series_;
-  std::vector<Line> lines_;  // in step with results_.model_view
+  std::vector<Line> lines_;             // in step with results_.model_view
+  std::map<std::string, Line> shares_;  // by op; here `baseline` counts series too
   Results results_;
 };
 
@@ -250,7 +200,8 @@ Task model_view_task(Session& session, const Model& model, const DeviceInfo& dev
   const auto trouble = [&model, &device](Status status, const std::string& reason) {
     const OpUse& use = model.uses.front();
     Results results;
-    Row& row = results.rows.emplace_back(blank_row(Case(find_op(use.op), model.name, use.params), "token", device));
+    Row& row =
+        results.rows.emplace_back(blank_row(Case(find_op(use.ops.front()), model.name, use.params), "token", device));
     row.status = status;
     row.reason = reason;
     return results;

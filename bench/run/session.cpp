@@ -1,12 +1,14 @@
 #include "bench/run/session.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <utility>
 
 #include "bench/check/shrink.hpp"
+#include "bench/results/devices.hpp"
 #include "bench/timing/figures.hpp"
 #include "cases/file_case.hpp"
 #include "core/files.hpp"
@@ -22,7 +24,9 @@ const std::string kGivenAnswers = "expected";
 constexpr int kMostSearches = 3;
 
 /// A crash during the search must cost the search alone, so it is blamed on this name.
-std::string search_of(const Variant& variant) { return variant.name + ", at smaller sizes"; }
+std::string search_of(const Variant& variant, const DeviceLink& link) {
+  return name_on_side(variant.name, link.device().side) + ", at smaller sizes";
+}
 
 bool applies(const Variant& variant, const DeviceInfo& device) {
   return variant.backend.empty() || variant.backend == device.backend;
@@ -34,6 +38,17 @@ Row crashed(Row row, const std::string& reason) {
   row.status = Status::crashed;
   row.reason = reason;
   return row;
+}
+
+void set_trace(Row& row, const KernelTrace& trace) {
+  if (trace.nodes > 0) row.nodes = trace.nodes, row.fusion_fired = trace.has_fused;
+  std::vector<std::string> parts;
+  for (auto kernel = trace.kernels.begin(); kernel != trace.kernels.end(); ++kernel) {
+    const int64_t count = std::ranges::count(trace.kernels, *kernel);
+    if (std::ranges::find(trace.kernels, *kernel) == kernel)
+      parts.push_back(count > 1 ? fmt::format("{} × {}", count, *kernel) : *kernel);
+  }
+  if (!parts.empty()) row.kernels = fmt::to_string(fmt::join(parts, "; "));
 }
 
 std::string dump(const Problem& problem, uint64_t seed, const std::filesystem::path& directory) {
@@ -72,11 +87,11 @@ void require_memory(const Problem& problem, const DeviceInfo& device, const Chai
 }
 
 DeviceLink& Session::link(const DeviceInfo& device) {
-  std::unique_ptr<DeviceLink>& link = links_[{device.backend, device.index}];
+  std::unique_ptr<DeviceLink>& link = links_[{device.backend, device.index, device.side}];
   try {
     if (!link) link = std::make_unique<DeviceLink>(open_backend(device, settings_.backends));
   } catch (const Unavailable& error) {
-    throw DeviceError(error.what());  // it opened before the run, so it has been lost since
+    throw DeviceError(error.what());
   }
   return *link;
 }
@@ -84,74 +99,121 @@ DeviceLink& Session::link(const DeviceInfo& device) {
 TimingRig& Session::rig(const DeviceInfo& device) {
   DeviceLink& opened = link(device);
   if (const auto found = rigs_.find(&opened); found != rigs_.end()) return found->second;
-  const bool has_siblings = std::ranges::count(settings_.devices, device.backend, &DeviceInfo::backend) > 1;
+  const bool has_siblings = std::ranges::count_if(settings_.devices, [&](const DeviceInfo& other) {
+                              return other.backend == device.backend && other.side == device.side;
+                            }) > 1;
   const std::string label = has_siblings ? fmt::format("{}:{}", device.backend, device.index) : device.backend;
-  return rigs_.emplace(&opened, TimingRig{opened, label}).first->second;
+  const GpuMonitor monitor(device, [this] { return gpu_processes(); });
+  return rigs_.emplace(&opened, TimingRig{opened, name_on_side(label, device.side), monitor}).first->second;
 }
 
-Task Session::task(const Job& job, const DeviceInfo& device) {
-  const auto abandon = [this, &job, &device](const std::string& reason) {
+std::set<int> Session::gpu_processes() const {
+  std::set<int> processes;
+  for (const auto& [name, link] : links_) {
+    if (!link || link->device().kind != DeviceKind::gpu) continue;
+    const std::vector<int> others = link->backend().processes();
+    others.empty() ? void(processes.insert(getpid())) : processes.insert(others.begin(), others.end());
+  }
+  return processes;
+}
+
+Task Session::opening(const DeviceInfo& device) {
+  const auto open = [this, &device](const Watchdog&, const Crashes&) {
+    link(device);
+    return Results();
+  };
+  const auto abandon = [](const std::string& reason) {
     Results results;
-    for (const Variant& variant : job.variants) {
-      if (applies(variant, device))
-        add_untimed(crashed(blank_row(job.source, variant.name, device), reason), device, results);
+    results.rows.emplace_back().reason = reason;
+    return results;
+  };
+  return {open, abandon};
+}
+
+Task Session::task(const Job& job, std::span<const DeviceInfo> sides) {
+  const auto abandon = [this, &job, sides](const std::string& reason) {
+    Results results;
+    for (const DeviceInfo& device : sides) {
+      for (const Variant& variant : job.variants) {
+        if (applies(variant, device))
+          add_untimed(crashed(blank_row(job.source, variant.name, device), reason), device, results);
+      }
     }
     explain_failures(job, results);
     return results;
   };
-  return {[this, &job, &device](const Watchdog& watchdog, const Crashes& crashes) {
-            return run(job, device, watchdog, crashes);
+  return {[this, &job, sides](const Watchdog& watchdog, const Crashes& crashes) {
+            return run(job, sides, watchdog, crashes);
           },
           abandon};
 }
 
-Results Session::run(const Job& job, const DeviceInfo& device, const Watchdog& watchdog, const Crashes& crashes) {
-  DeviceLink& opened = link(device);
+Results Session::run(const Job& job, std::span<const DeviceInfo> sides, const Watchdog& watchdog,
+                     const Crashes& crashes) {
+  for (const DeviceInfo& device : sides) link(device);
   if (std::exchange(current_, &job) != &job) checker_.emplace(Problem(job.source, settings_.seed));
 
   Results results;
+  std::vector<Entry> entries;
+  for (const DeviceInfo& device : sides) {
+    const auto announce = [&](const std::string& variant) {
+      watchdog.running(variant.empty() ? "" : name_on_side(variant, device.side));
+    };
+    if (std::vector<Contender> contenders = check_all(job, link(device), watchdog, crashes, results);
+        !contenders.empty())
+      entries.push_back({rig(device), std::move(contenders), announce});
+  }
+  try {
+    if (!entries.empty()) time_case(entries, checker_->key(), settings_.timing, results);
+  } catch (const Refusal& refusal) {
+    for (Entry& entry : entries) {
+      for (Contender& contender : entry.contenders) {
+        set_refusal(contender.row, refusal);
+        add_untimed(contender.row, entry.rig.link.device(), results);
+      }
+    }
+  }
+  for (Row& row : results.rows) warn_if_doubtful(row, sides.front());
+  watchdog.resting();
+  judge_given_answers(job, sides.front(), results);
+  explain_failures(job, results);
+  return results;
+}
+
+std::vector<Contender> Session::check_all(const Job& job, DeviceLink& link, const Watchdog& watchdog,
+                                          const Crashes& crashes, Results& results) {
+  const DeviceInfo& device = link.device();
   std::vector<Contender> contenders;
   for (const Variant& variant : job.variants) {
     if (!applies(variant, device)) continue;
     Row row = blank_row(job.source, variant.name, device);
-    if (crashes.contains(variant.name)) {
-      row = crashed(row, crashes.at(variant.name));
-    } else if (auto contender = examine(row, variant, opened, watchdog);
-               contender && settings_.depth == RunSettings::Depth::time) {
+    row.role = name_of(variant.role);
+    if (!variant.version.empty()) row.version = variant.version;
+    if (!variant.preparation.empty()) row.preparation = variant.preparation;
+    if (const auto crash = crashes.find(name_on_side(variant.name, device.side)); crash != crashes.end()) {
+      row = crashed(row, crash->second);
+    } else if (auto contender = examine(row, variant, link, watchdog);
+               contender && settings_.depth == RunSettings::Depth::time && !job.source.is_near_miss) {
       contenders.push_back(std::move(*contender));
       continue;
     }
-    if (row.status == Status::fail && !crashes.contains(search_of(variant)))
-      add_smallest_case(row, job, variant, opened, watchdog);
-    add_untimed(row, device, results);
+    if (row.status == Status::fail && !crashes.contains(search_of(variant, link)))
+      add_smallest_case(row, job, variant, link, watchdog);
+    job.source.is_near_miss ? results.rows.push_back(row) : add_untimed(row, device, results);
   }
-  try {
-    if (!contenders.empty())
-      time_case(
-          rig(device), checker_->key(), contenders, settings_.timing,
-          [&](const std::string& variant) { watchdog.running(variant); }, results);
-  } catch (const Refusal& refusal) {
-    for (Contender& contender : contenders) {
-      set_refusal(contender.row, refusal);
-      add_untimed(contender.row, device, results);
-    }
-  }
-  for (Row& row : results.rows) warn_if_doubtful(row, device);
-  watchdog.resting();
-  judge_given_answers(job, device, results);
-  explain_failures(job, results);
-  return results;
+  return contenders;
 }
 
 std::optional<Contender> Session::examine(Row& row, const Variant& variant, DeviceLink& link,
                                           const Watchdog& watchdog) {
   const Problem& problem = checker_->problem();
+  const std::string suspect = name_on_side(variant.name, link.device().side);
   try {
     watchdog.resting();
     require_memory(problem, link.device());
-    Chain chain(problem, variant);
+    Chain chain(problem, variant, link.device().backend);
     require_memory(problem, link.device(), &chain);
-    watchdog.running(variant.name);
+    watchdog.running(suspect);
     link.require_support(chain.steps());
     const Allowance allowance = allowance_for(variant, chain, link.backend());
     row.precision = name_of(allowance.numerics.precision);
@@ -160,12 +222,19 @@ std::optional<Contender> Session::examine(Row& row, const Variant& variant, Devi
 
     watchdog.resting();
     checker_->key().expectations();
-    watchdog.running(variant.name);
-    const Verdict verdict =
-        checker_->check(link, variant, chain, check_options(problem.source(), watchdog, variant.name));
+    watchdog.running(suspect);
+    const Verdict verdict = checker_->check(link, variant, chain, check_options(problem.source(), watchdog, suspect));
     set_verdict(row, verdict);
     row.launches = verdict.launches;
-    if (!verdict.failure) return Contender{row, std::move(chain), allowance};
+    if (const std::optional<KernelTrace> trace = link.backend().trace(chain.steps())) set_trace(row, *trace);
+    row.graph_obstacle = verdict.graph_obstacle;
+    const auto obstacle =
+        chain.visits_host() ? "a trip to the host cannot be replayed from a graph" : row.graph_obstacle;
+    if (!verdict.failure) return Contender{row, std::move(chain), allowance, obstacle, row.preparation.has_value()};
+  } catch (const MissingCompiler& missing) {
+    set_refusal(row, missing);
+    // A gate that asks for no chain needs no compiler.
+    row.outside_domain = !is_user_op(problem.source().op());
   } catch (const Refusal& refusal) {
     set_refusal(row, refusal);
   }
@@ -187,11 +256,11 @@ void Session::add_smallest_case(Row& row, const Job& job, const Variant& variant
     return;
   const Params smaller = shrink(job.source, [&](const Case& candidate) {
     try {
-      watchdog.running(search_of(variant));
+      watchdog.running(search_of(variant, link));
       Checker checker(Problem(candidate, settings_.seed));
-      const Chain chain(checker.problem(), variant);
+      const Chain chain(checker.problem(), variant, link.device().backend);
       link.require_support(chain.steps());
-      return checker.check(link, variant, chain, check_options(candidate, watchdog, search_of(variant)))
+      return checker.check(link, variant, chain, check_options(candidate, watchdog, search_of(variant, link)))
           .failure.has_value();
     } catch (const Refusal&) {
       return false;
@@ -216,7 +285,10 @@ void Session::judge_given_answers(const Job& job, const DeviceInfo& device, Resu
 }
 
 std::string Session::replay_command(const Job& job, const Row& row, const Params& changes) const {
-  return fmt::format("{} {} --backend {} --device {}{}", settings_.replay_command, job.selected_by(changes),
+  const auto device = std::ranges::find(settings_.devices, row.device, &DeviceInfo::name);
+  const std::string build =
+      row.backend == "ggml" && device != settings_.devices.end() ? settings_.backends.ggml.flags(device->side) : "";
+  return fmt::format("{} {}{} --backend {} --device {}{}", settings_.replay_command, job.selected_by(changes), build,
                      row.backend, row.device_index.value_or(0),
                      row.variant == kGivenAnswers ? "" : " --variant " + shell_quoted(row.variant));
 }

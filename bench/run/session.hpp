@@ -19,11 +19,17 @@ class Session {
   DeviceLink& link(const DeviceInfo& device);
   TimingRig& rig(const DeviceInfo& device);
 
-  /// One job on one device. In a listing, `pass` means supported.
-  Task task(const Job& job, const DeviceInfo& device);
+  /// Only opens the device. If it cannot, the task has one row, with the reason.
+  Task opening(const DeviceInfo& device);
+  /// One job on one device and its other sides. In a listing, `pass` means supported.
+  Task task(const Job& job, std::span<const DeviceInfo> sides);
 
  private:
-  Results run(const Job& job, const DeviceInfo& device, const Watchdog& watchdog, const Crashes& crashes);
+  Results run(const Job& job, std::span<const DeviceInfo> sides, const Watchdog& watchdog, const Crashes& crashes);
+  /// Returns the variants that are to be timed, and adds rows for the others.
+  std::vector<Contender> check_all(const Job& job, DeviceLink& link, const Watchdog& watchdog, const Crashes& crashes,
+                                   Results& results);
+  std::set<int> gpu_processes() const;
   /// Fills in the row; returns its chain if it passed.
   std::optional<Contender> examine(Row& row, const Variant& variant, DeviceLink& link, const Watchdog& watchdog);
   /// Adds the smallest case that fails too to a failed row.
@@ -37,7 +43,7 @@ class Session {
   void explain_failures(const Job& job, Results& results) const;
 
   const RunSettings& settings_;
-  std::map<std::pair<std::string, int>, std::unique_ptr<DeviceLink>> links_;
+  std::map<std::tuple<std::string, int, std::string>, std::unique_ptr<DeviceLink>> links_;
   std::map<const DeviceLink*, TimingRig> rigs_;
   std::map<std::string, int> searches_;  // for a smallest case, by op, backend and variant
   const Job* current_ = nullptr;

@@ -32,11 +32,14 @@ struct Task {
   std::function<Results(const Watchdog&, const Crashes&)> run;
   /// Runs in the parent after a crash that no variant can be blamed for.
   std::function<Results(const std::string& reason)> abandon;
+  /// Tasks with different numbers run side by side.
+  int worker = 0;
+  bool shares_cores = true;  // with those others, where it could use them all
 };
 
-/// Runs the tasks in order in a worker process, which is forked again after each crash or hang. The caller must not
-/// have started threads or drivers. `while_waiting` is called many times a second. Returns false if Ctrl-C, SIGTERM or
-/// SIGHUP cut it short.
+/// Runs the tasks in worker processes, which are forked again after each crash or hang, and reports them in order. The
+/// caller must not have started threads or drivers. `while_waiting` is called many times a second. Returns false if
+/// Ctrl-C, SIGTERM or SIGHUP cut it short.
 bool supervise(const std::vector<Task>& tasks, double timeout_seconds,
                const std::function<void(size_t task, Results)>& on_done,
                const std::function<void()>& while_waiting = {});

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "bench/selftest/twins.hpp"
 #include "bench/selftest/upstream_rule.hpp"
 #include "cases/suites.hpp"
 #include "core/errors.hpp"
 #include "core/output.hpp"
 #include "core/text.hpp"
+#include "twins/twins.hpp"
 
 namespace fusebench {
 namespace {
@@ -26,10 +26,8 @@ int64_t cost_of(const Case& source) {
 std::vector<Case> cases_for(const Twin& twin) {
   if (twin.broken && twin.size != Params()) return {Case(find_op(twin.op), "selftest", twin.size)};
   std::vector<Case> cases;
-  for (const char* suite : {"smoke", "edge"}) {
-    std::ranges::copy_if(suite_cases(suite), std::back_inserter(cases),
-                         [&](const Case& one) { return one.op().name() == twin.op; });
-  }
+  for (const char* suite : {"smoke", "edge"})
+    std::ranges::move(suite_cases(suite, known_models(), {twin.op}), std::back_inserter(cases));
   for (Case& one : cases) one = one.with(twin.size);
   std::ranges::stable_sort(cases, {}, [](const Case& one) { return one.model() == "edge" ? cost_of(one) : 0; });
   if (!twin.broken) std::erase_if(cases, [](const Case& one) { return cost_of(one) > kMostCost; });
@@ -37,7 +35,9 @@ std::vector<Case> cases_for(const Twin& twin) {
 }
 
 /// Upstream's tool calls no plug-ins, so there is no saying what it would make of their streams.
-bool has_upstream_verdict(const Twin& twin) { return twin.broken && twin.backend != "cuda"; }
+bool has_upstream_verdict(const Twin& twin) {
+  return twin.broken && twin.backend != "cuda" && registry<UpstreamTest>().contains(twin.op);
+}
 
 std::string describe(const Twin& twin, const Row& ours, bool upstream_catches) {
   const bool is_right = ours.status == Status::pass;
@@ -79,10 +79,9 @@ std::optional<std::string> failure_of(const Variant& variant, bool is_timed, Che
   const Verdict verdict = checker.check(rig.link, variant, chain, options);
   if (verdict.failure || !is_timed) return verdict.failure;
   Results timed;
-  time_case(
-      rig, checker.key(), {{blank_row(problem.source(), variant.name, rig.link.device()), chain, {variant.numerics}}},
-      {.modes = {Mode::graph}, .caches = {Cache::warm}, .pdl = true, .repetitions = 3}, [](const std::string&) {},
-      timed);
+  const Contender contender{blank_row(problem.source(), variant.name, rig.link.device()), chain, {variant.numerics}};
+  time_case({{rig, {contender}, [](const std::string&) {}}}, checker.key(),
+            {.modes = {Mode::graph}, .caches = {Cache::warm}, .pdl = true, .repetitions = 3}, timed);
   return timed.rows.at(0).reason;
 }
 

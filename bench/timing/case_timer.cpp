@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <list>
 
 #include "bench/results/statistics.hpp"
 #include "bench/timing/buffer_sets.hpp"
@@ -25,6 +26,8 @@ constexpr int64_t kRotationTimesL2 = 4;
 constexpr double kPdlMargin = 1.04;
 /// The proof of a warm recording needs a second set.
 constexpr int64_t kFewestSets = 2;
+/// Of the memory floor: prepared inputs may have half the bytes, and then fit a cache that the floor's do not.
+constexpr double kPreparedShare = 0.25;
 /// A short trial can rank two ways to move bytes wrongly, so both are sampled.
 constexpr std::array kMemoryFloors = {"(memory)", "(memory, second way)"};
 
@@ -52,6 +55,7 @@ class CaseTimer {
         settings_(settings),
         announce_(announce),
         source_(key.problem().source()),
+        is_repeatable_(key.problem().layout().is_repeatable),
         work_(source_.op().work(source_.params())),
         floors_(key.problem(), work_, link_),
         caches_(caches_for(link_.device(), settings)),
@@ -66,14 +70,14 @@ class CaseTimer {
     sets_.emplace(link_, key, *memory_, 0, set_bytes, count);
   }
 
-  void run(Results& results) {
+  std::vector<Series>& prepare() {
     rig_.warmup.warm_up();
     decide_pdl();
     for (const Cache cache : caches_) {
       const std::vector<Step> ways = fastest_ways_to_move(cache);
       for (const Mode mode : settings_.modes) {
         for (const Contender& contender : contenders_) {
-          if (mode == Mode::eager || !contender.chain.visits_host())
+          if (mode == Mode::eager || !contender.graph_obstacle)
             add(&contender, contender.row.variant, contender.chain.steps(), mode, cache);
         }
         add(nullptr, "(launch)", floors_.launch(), mode, cache);
@@ -81,7 +85,10 @@ class CaseTimer {
         add(nullptr, "(arithmetic)", floors_.arithmetic(), mode, cache);
       }
     }
-    take_samples(series_, rig_, settings_, results);
+    return series_;
+  }
+
+  void finish(Results& results) {
     // Afterwards, since a kernel may also stop working once it has been called often enough.
     for (const Measurement& measurement : measurements_) prove_work(measurement);
     for (const Mode mode : settings_.modes) {
@@ -115,6 +122,7 @@ class CaseTimer {
   void decide_pdl() {
     const Contender& first = contenders_.front();
     announce_(first.row.variant);
+    if (first.graph_obstacle && !first.chain.visits_host()) return;
     pdl_ = choose_pdl(link_, {.steps = first.chain.steps(), .bases = std::vector<int64_t>(trial_repeats(), 0)},
                       *memory_, settings_);
   }
@@ -160,7 +168,7 @@ class CaseTimer {
       series_.push_back(
           {series_name(what, mode, cache), replay, std::ssize(measurement.program.bases), contender != nullptr});
     } catch (const Misconduct& misconduct) {
-      failures_.emplace(contender, Verdict{misconduct.what(), HUGE_VAL, HUGE_VAL});
+      failures_.emplace(contender, Verdict::rejected(misconduct.what()));
     }
   }
 
@@ -170,6 +178,7 @@ class CaseTimer {
     for (int64_t repeats = 1;;) {
       Measurement measurement{contender, cache, program_of(steps, mode, cache, repeats)};
       measurement.recording = link_.record(measurement.program, *memory_);
+      measurement.recording->settle();
       if (repeats == 1 && link_.device().kind == DeviceKind::gpu) measurement.recording->replay();  // loads the code
       const double seconds = std::max(measurement.recording->replay(), 1e-9);
       if (seconds >= kMinSampleSeconds || repeats == most) return measurement;
@@ -196,9 +205,12 @@ class CaseTimer {
     };
     Program program = measurement.program;
     const int64_t last = std::ssize(program.bases) - 1;
-    if (measurement.cache == Cache::cold)
+    // An op that updates a state in place has the known answer only on a set that it visits once.
+    const bool is_repeatable = is_repeatable_ && !contender->is_prepared;
+    if (is_repeatable && measurement.cache == Cache::cold)
       return verify(*measurement.recording, {0, std::min(last, sets_->count() - 1)});
-    verify(*measurement.recording, {0});
+    if (is_repeatable) verify(*measurement.recording, {0});
+    std::ranges::replace(program.bases, sets_->base(1), sets_->base(0));
     program.bases.back() = sets_->base(1);
     verify(*link_.record(program, *memory_), {1});
   }
@@ -237,8 +249,10 @@ class CaseTimer {
     if (link_.device().kind != DeviceKind::gpu) return;
     for (const Contender& contender : contenders_) {
       const std::optional<Estimate> time = time_of(contender.row.variant, mode, cache);
-      if (const auto reason = time ? impossible_time(*time, floor_times(mode, cache)) : std::nullopt)
-        failures_.emplace(&contender, Verdict{reason, HUGE_VAL, HUGE_VAL});
+      FloorTimes floors = floor_times(mode, cache);
+      if (floors.memory && contender.is_prepared) *floors.memory *= kPreparedShare;
+      if (const auto reason = time ? impossible_time(*time, floors) : std::nullopt)
+        failures_.emplace(&contender, Verdict::rejected(*reason));
     }
   }
 
@@ -253,11 +267,12 @@ class CaseTimer {
       std::erase_if(results.benchmarks,
                     [&](const std::string& entry) { return entry.find(name) != std::string::npos; });
     } else if (!series) {
-      set_refusal(row, OutsideDomain("a trip to the host cannot be replayed from a graph; see the eager rows"));
+      set_refusal(row, OutsideDomain(contender.graph_obstacle.value_or("it has no steps") + "; see the eager rows"));
     } else {
       row.pdl = pdl_;
-      row.timing_method = link_.backend().timing_method(mode);
-      row.launches = measurements_[series - series_.data()].recording->launches();
+      const Recording& recording = *measurements_[series - series_.data()].recording;
+      row.timing_method = recording.timing_method().value_or(mode == Mode::graph ? "device timestamps" : "host clock");
+      row.launches = recording.launches();
       set_times(row, series->samples_us, work_.bytes(), source_.tokens());
       set_floors(row, floor_times(mode, cache));
       series->conditions.describe_in(row);
@@ -279,6 +294,7 @@ class CaseTimer {
   const TimingSettings& settings_;
   const Announce& announce_;
   const Case& source_;
+  bool is_repeatable_;
   Work work_;
   Floors floors_;
   std::vector<Cache> caches_;
@@ -310,11 +326,16 @@ bool choose_pdl(DeviceLink& link, Program program, Memory& memory, const TimingS
   return best_time(true) < kPdlMargin * best_time(false);
 }
 
-void time_case(TimingRig& rig, AnswerKey& key, const std::vector<Contender>& contenders, const TimingSettings& settings,
-               const Announce& announce, Results& results) {
-  announce("");
-  rig.link.release_memory();
-  CaseTimer(rig, key, contenders, settings, announce).run(results);
+void time_case(const std::vector<Entry>& entries, AnswerKey& key, const TimingSettings& settings, Results& results) {
+  std::list<CaseTimer> timers;
+  std::vector<Series*> series;
+  for (const auto& [rig, contenders, announce] : entries) {
+    announce("");
+    rig.link.release_memory();
+    for (Series& one : timers.emplace_back(rig, key, contenders, settings, announce).prepare()) series.push_back(&one);
+  }
+  take_samples(series, entries.front().rig, settings, results);
+  for (CaseTimer& timer : timers) timer.finish(results);
 }
 
 }  // namespace fusebench

@@ -21,6 +21,8 @@ struct Contender {
   Row row;
   Chain chain;
   Allowance allowance;
+  std::optional<std::string> graph_obstacle = {};
+  bool is_prepared = false;  // it runs on copies of its own, which may be smaller, and which it may overwrite
 };
 
 /// The cache states that a device runs, of those asked for.
@@ -29,8 +31,15 @@ std::vector<Cache> caches_for(const DeviceInfo& device, const TimingSettings& se
 /// For `auto`: whether to use programmatic dependent launch, judging by this program.
 bool choose_pdl(DeviceLink& link, Program program, Memory& memory, const TimingSettings& settings);
 
-/// Times the contenders beside the device's floors, and adds a row for each mode and cache state.
-void time_case(TimingRig& rig, AnswerKey& key, const std::vector<Contender>& contenders, const TimingSettings& settings,
-               const Announce& announce, Results& results);
+/// The contenders on one device.
+struct Entry {
+  TimingRig& rig;
+  std::vector<Contender> contenders;
+  Announce announce;
+};
+
+/// Times the contenders beside their device's floors, with all samples interleaved, and adds a row for each mode and
+/// cache state. Several entries are sides of one GPU.
+void time_case(const std::vector<Entry>& entries, AnswerKey& key, const TimingSettings& settings, Results& results);
 
 }  // namespace fusebench

@@ -16,8 +16,8 @@ std::optional<double> if_finite(double value) { return std::isfinite(value) ? st
 /// Finer than any of the clocks, and keeps result files short.
 double shortened(double us) { return std::max(std::round(us * 1e4), 1.0) / 1e4; }
 
-Row* find_timed(std::vector<Row>& rows, std::string_view variant) {
-  const auto found = std::ranges::find(rows, variant, &Row::variant);
+Row* find_timed(std::vector<Row>& rows, std::optional<Role> role) {
+  const auto found = std::ranges::find_if(rows, [&](const Row& row) { return role && row.has_role(*role); });
   return found != rows.end() && found->median_us ? &*found : nullptr;
 }
 
@@ -66,7 +66,8 @@ void set_floors(Row& row, const FloorTimes& floors) {
   };
   raise_to(floors.launch, "launch");
   raise_to(floors.memory, "memory");
-  if (row.precision == "f32") raise_to(floors.arithmetic, "arithmetic");  // short operands multiply faster
+  if (!floors.has_own_kernel && row.floor_us > row.median_us) row.floor_us.reset();  // a copy that is beaten is none
+  if (row.precision == "f32") raise_to(floors.arithmetic, "arithmetic");             // short operands multiply faster
 }
 
 std::optional<std::string> impossible_time(const Estimate& time, const FloorTimes& floors) {
@@ -86,10 +87,11 @@ void warn_if_doubtful(Row& row, const DeviceInfo& device) {
 
 void set_savings(std::vector<Row>& rows, const Baselines& baselines) {
   for (Row& row : rows) {
-    const bool has_own_graph = row.backend == "ggml" && !baselines.on_ggml.empty();
-    row.as_upstream = row.variant == (has_own_graph ? baselines.on_ggml : baselines.upstream);
+    const std::optional<Role> role =
+        row.backend == "ggml" && baselines.on_ggml ? baselines.on_ggml : baselines.upstream;
+    row.as_upstream = role && row.has_role(*role);
   }
-  Row* fused = find_timed(rows, "fused");
+  Row* fused = find_timed(rows, Role::fused);
   const Row* baseline = find_timed(rows, baselines.saving);
   if (!fused || !baseline) return;
   const Estimate time = estimate_median(fused->samples_us);

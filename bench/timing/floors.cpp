@@ -49,7 +49,11 @@ Floors::Floors(const Problem& problem, const Work& work, const DeviceLink& link)
   if (!has_own_kernel_ || link.device().kind != DeviceKind::gpu ||
       work.multiply_adds < kFewestMultiplyAddsPerByte * work.bytes())
     return;
-  arithmetic_ = {{"floor_multiply", {}, chain_.steps()[0].outputs, {{"count", work.multiply_adds}}}};
+  // Splitting each f32 factor into two halves takes three products, and no tensor core does it in fewer.
+  arithmetic_ = {{"floor_multiply",
+                  {},
+                  chain_.steps()[0].outputs,
+                  {{"count", work.multiply_adds}, {"products", work.has_f16_factor ? 2 : 3}}}};
 }
 
 }  // namespace fusebench

@@ -3,11 +3,12 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <set>
+
+#include "bench/results/devices.hpp"
 
 namespace fusebench {
 namespace {
@@ -51,7 +52,8 @@ void* find_card(const DeviceInfo& device) {
     std::string uuid = text_of("nvmlDeviceGetUUID", card);
     std::erase(uuid, '-');
     const std::string name = text_of("nvmlDeviceGetName", card);
-    if (device.uuid.empty() ? !name.empty() && device.name.ends_with(name) : uuid.ends_with(device.uuid))
+    if (device.uuid.empty() ? !name.empty() && device.name.ends_with(name_on_side(name, device.side))
+                            : uuid.ends_with(device.uuid))
       matches.push_back(card);
   }
   return matches.size() == 1 ? matches[0] : nullptr;
@@ -109,7 +111,7 @@ void GpuConditions::describe_in(Row& row) const {
   row.warning = warning();
 }
 
-GpuMonitor::GpuMonitor(const DeviceInfo& device) : card_(find_card(device)) {}
+GpuMonitor::GpuMonitor(const DeviceInfo& device, OwnProcesses own) : card_(find_card(device)), own_(std::move(own)) {}
 
 const GpuConditions& GpuMonitor::read() {
   if (!card_ || (since_asked_ && since_asked_->seconds() < kAskEverySeconds)) return latest_;
@@ -127,16 +129,16 @@ const GpuConditions& GpuMonitor::read() {
   return latest_;
 }
 
-/// In a container NVML may give the host's process ids, so this process can be counted but not always found.
+/// In a container NVML may give the host's process ids, so our own can be counted but not always found.
 void GpuMonitor::count_processes() {
   const auto computing = processes_of("nvmlDeviceGetComputeRunningProcesses_v3", card_);
   if (!computing) return;
   std::set<unsigned> all = processes_of("nvmlDeviceGetGraphicsRunningProcesses_v3", card_).value_or(*computing);
   all.insert(computing->begin(), computing->end());
-  const auto own = static_cast<unsigned>(getpid());
-  const bool only_draws = all.contains(own) && !computing->contains(own);
-  latest_.other_processes = std::max<int64_t>(std::ssize(all) - 1, 0);
-  latest_.was_shared = computing->size() > (only_draws ? 0 : 1);
+  const std::set<int> own = own_();
+  const auto only_draws = [&](int process) { return all.contains(process) && !computing->contains(process); };
+  latest_.other_processes = std::max<int64_t>(std::ssize(all) - std::ssize(own), 0);
+  latest_.was_shared = std::ssize(*computing) > std::ssize(own) - std::ranges::count_if(own, only_draws);
 }
 
 }  // namespace fusebench

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "bench/results/row.hpp"
@@ -26,7 +28,10 @@ struct GpuConditions {
 /// Asks NVML about one device. Without that library, or on another maker's GPU, it finds nothing.
 class GpuMonitor {
  public:
-  explicit GpuMonitor(const DeviceInfo& device);
+  /// Gives the run's own processes that use a GPU.
+  using OwnProcesses = std::function<std::set<int>()>;
+
+  GpuMonitor(const DeviceInfo& device, OwnProcesses own);
 
   /// Asking takes a millisecond or two, so an answer stands for a while.
   const GpuConditions& read();
@@ -35,6 +40,7 @@ class GpuMonitor {
   void count_processes();
 
   void* card_ = nullptr;
+  OwnProcesses own_;
   int64_t fastest_mhz_ = 0;
   GpuConditions latest_;
   std::optional<Stopwatch> since_asked_;

@@ -23,10 +23,10 @@ void configure(const TimingSettings& settings) {
   benchmark::Initialize(&count, arguments.data());
 }
 
-void keep_report(const std::string& text, const std::vector<Series>& series, Results& results) {
+void keep_report(const std::string& text, const std::vector<Series*>& series, Results& results) {
   std::map<std::string, int64_t> repeats;
-  for (const Series& one : series) {
-    if (one.published) repeats[one.name + "/iterations:1/manual_time"] = one.repeats;
+  for (const Series* one : series) {
+    if (one->published) repeats[one->name + "/iterations:1/manual_time"] = one->repeats;
   }
   auto report = nlohmann::ordered_json::parse(text);
   results.benchmark_context = report.at("context").dump();
@@ -42,11 +42,13 @@ void keep_report(const std::string& text, const std::vector<Series>& series, Res
 
 }  // namespace
 
-void take_samples(std::vector<Series>& series, TimingRig& rig, const TimingSettings& settings, Results& results) {
+void take_samples(const std::vector<Series*>& series, TimingRig& rig, const TimingSettings& settings,
+                  Results& results) {
   rig.warmup.warm_up();
   configure(settings);
   std::exception_ptr failure;  // must not unwind through Google Benchmark
-  for (Series& one : series) {
+  for (Series* next : series) {
+    Series& one = *next;
     const auto body = [&](benchmark::State& state) {
       while (state.KeepRunning()) {
         double seconds = 1;

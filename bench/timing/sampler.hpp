@@ -22,6 +22,6 @@ struct Series {
 
 /// Has Google Benchmark take every series' samples, interleaved at random so that drift reaches all alike.
 /// Its own report is added to `results`.
-void take_samples(std::vector<Series>& series, TimingRig& rig, const TimingSettings& settings, Results& results);
+void take_samples(const std::vector<Series*>& series, TimingRig& rig, const TimingSettings& settings, Results& results);
 
 }  // namespace fusebench

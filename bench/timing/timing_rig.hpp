@@ -10,8 +10,8 @@ namespace fusebench {
 struct TimingRig {
   DeviceLink& link;
   std::string label;  // in Google Benchmark's names: the backend, with the index where a run has several of its devices
+  GpuMonitor monitor;
   DeviceWarmup warmup{link.backend()};
-  GpuMonitor monitor{link.device()};
 };
 
 }  // namespace fusebench

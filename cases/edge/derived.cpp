@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "cases/edge/edge.hpp"
 #include "cases/layout.hpp"
@@ -15,6 +16,7 @@ using Kind = Parameter::Kind;
 using Sizes = std::vector<int64_t>;
 
 constexpr int64_t kOddSize = 3;
+constexpr int64_t kMostBytes = 2 * kMiB;
 /// Tokens cost least, since shaders are seldom specialised on them; each other size may mean a compilation.
 const Sizes kTokenCounts = {1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257, 512};
 const Sizes kRowWidths = {1, 31, 32, 33, 63, 65, 127, 128, 129, 257};
@@ -61,6 +63,7 @@ class Deriver {
     }
     // The last size has the most inputs, and the kernels with the most to assume.
     for (const TensorSpec& tensor : signature(bases_.back()).all()) {
+      if (tensor.stays_dense || !tensor.inside.empty()) continue;
       add("one_misaligned", bases_.back().with({{"layout", "misaligned"}, {"only", tensor.name}}));
     }
     for (const Params& base : bases_) {
@@ -120,9 +123,34 @@ class Deriver {
   }
 
   void add_sizes(const Parameter& parameter) {
-    for (const Params& base : bases_) add_changed("size", base, sized(parameter, kOddSize));
-    for (const int64_t size : sizes_for(parameter))
-      add_changed("size", bases_[turn_++ % bases_.size()], sized(parameter, size));
+    for (const Params& base : bases_) add_size(parameter, kOddSize, base);
+    for (const int64_t size : sizes_for(parameter)) add_size(parameter, size, bases_[turn_++ % bases_.size()]);
+  }
+
+  /// Where the op does not take that size, a multiple may still be odd or at a boundary once the op has divided it.
+  void add_size(const Parameter& parameter, int64_t size, const Params& base) {
+    for (const int64_t multiple : {1, 2, 4, 8, 32}) {
+      const Params change = sized(parameter, size * multiple);
+      if (make(base.with(change))) return add_changed("size", base, with_room_for(change, base));
+    }
+  }
+
+  /// Halves the other sizes, the largest first, while the case is slow to check.
+  Params with_room_for(const Params& change, const Params& base) const {
+    Params smaller = change;
+    for (std::optional<Case> made = make(base.with(change)); made && op_.work(made->params()).bytes() > kMostBytes;) {
+      const Params now = std::exchange(made, std::nullopt)->params();
+      std::multimap<int64_t, std::string, std::greater<>> others;
+      for (const Parameter& other : op_.parameters()) {
+        if (other.kind == Kind::size && now.integer(other.name, 1) > 1 && !change.has(other.name))
+          others.emplace(now.integer(other.name), other.name);
+      }
+      for (auto other = others.begin(); !made && other != others.end(); ++other) {
+        if ((made = make(base.with(smaller).with({{other->second, other->first / 2}}))))
+          smaller.set(other->second, other->first / 2);
+      }
+    }
+    return smaller;
   }
 
   void add_settings(const Parameter& parameter, const Params& base) {
@@ -142,7 +170,7 @@ class Deriver {
   }
 
   void add_far_apart(const TensorSpec& tensor, const Params& base) {
-    if (tensor.shape.size() == 1 || tensor.token_axis == 0) return;
+    if (tensor.shape.size() == 1 || tensor.token_axis == 0 || tensor.stays_dense || !tensor.inside.empty()) return;
     const auto is_spread = [&](const Signature& tensors) {
       return std::ranges::any_of(tensors.all(), [&](const TensorSpec& spec) {
         return spec.name == tensor.name && spec.shape[0] == kFarSlices;
@@ -164,7 +192,7 @@ class Deriver {
         fill(tensor, [&](int64_t index) {
           const double usual = tensor.value(index);
           const double value = std::isfinite(usual) ? pattern.value(usual, random, index) : usual;
-          return input.is_negative ? -std::abs(value) : value;
+          return input.sign != 0 ? std::copysign(value, input.sign) : value;
         });
       };
       add(pattern.fault, base.with({{"only", input.name}}), tweak);

@@ -10,7 +10,9 @@
 
 namespace fusebench {
 
-std::vector<Case> edge_cases();
+/// Each file of named cases registers one.
+using EdgeFamily = void (*)(std::vector<Case>& cases);
+
 std::vector<Case> derived_edge_cases(const Op& op);
 
 /// Collects cases for a family of ops: a base op and the fusions built on it.
@@ -29,10 +31,5 @@ class EdgeCases {
 
 /// More rows than a grid axis or a software driver's loop budget holds.
 constexpr int64_t kPastGridLimit = 65536 + 1;
-
-void add_gate_edge_cases(std::vector<Case>& cases);
-void add_scan_edge_cases(std::vector<Case>& cases);
-void add_mask_edge_cases(std::vector<Case>& cases);
-void add_selection_edge_cases(std::vector<Case>& cases);
 
 }  // namespace fusebench

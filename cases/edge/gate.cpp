@@ -52,8 +52,6 @@ void infinite_residual(const Params&, Random, Tensors& inputs) {
   });
 }
 
-}  // namespace
-
 void add_gate_edge_cases(std::vector<Case>& cases) {
   EdgeCases edge(cases, {"hc_post_gate", "hc_post_gate_norm"}, {{"n_embd", 64}, {"n_tokens", 3}});
 
@@ -86,4 +84,7 @@ void add_gate_edge_cases(std::vector<Case>& cases) {
   EdgeCases(cases, {"hc_post_gate"}, {{"n_embd", 64}, {"n_tokens", 3}}).add("infinity", {}, infinite_residual);
 }
 
+const Registration<EdgeFamily> kCases = {{"gate", add_gate_edge_cases}};
+
+}  // namespace
 }  // namespace fusebench

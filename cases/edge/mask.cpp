@@ -75,8 +75,6 @@ void broken_runs(const Params& params, Random random, Tensors& inputs) {
   });
 }
 
-}  // namespace
-
 void add_mask_edge_cases(std::vector<Case>& cases) {
   EdgeCases edge(cases, {"top_k_mask", "top_k_select_mask"}, {{"n_kv", 1000}, {"n_tokens", 3}, {"k", 40}});
   const Params qsa = kBlockMask.with({{"mask", "zero"}});
@@ -126,4 +124,7 @@ void add_mask_edge_cases(std::vector<Case>& cases) {
   for (const int64_t k : {1, 1023, 1024, 2051, 4096, 5000}) edge.add("large_k", {{"n_kv", 4096}, {"k", k}});
 }
 
+const Registration<EdgeFamily> kCases = {{"mask", add_mask_edge_cases}};
+
+}  // namespace
 }  // namespace fusebench

@@ -207,15 +207,17 @@ void add_shape_cases(EdgeCases& edge) {
   }
 }
 
-}  // namespace
-
 void add_scan_edge_cases(std::vector<Case>& cases) {
   const Params defaults = {{"n_head", 2}};
   EdgeCases edge(cases, {"ssm_scan", "ssm_scan_gate"}, defaults);
   add_numerical_cases(edge);
   add_shape_cases(edge);
+  // A tiled kernel shares a tile out differently for each size of state, and once its groups fill the device.
+  for (const int64_t states : {32, 96}) edge.add("state_tiles", {{"d_state", states}, {"n_tokens", 45}});
+  edge.add("state_tiles", {{"d_state", 256}, {"head_dim", 1}, {"n_head", 150}, {"n_tokens", 18}});
 
   EdgeCases shapes(cases, {"ssm_scan"}, defaults);
+  shapes.add("grid_limit", {{"d_state", 32}, {"head_dim", 1}, {"n_head", kPastGridLimit}, {"n_tokens", 16}});
   for (const int64_t states : {16, 64, 96, 128, 256}) {
     for (const int64_t channels : {1, 8, 24, 64, 80}) {
       shapes.add("refused_shape", {{"d_state", states}, {"head_dim", channels}, {"n_tokens", channels < 64 ? 3 : 35}});
@@ -223,4 +225,7 @@ void add_scan_edge_cases(std::vector<Case>& cases) {
   }
 }
 
+const Registration<EdgeFamily> kCases = {{"scan", add_scan_edge_cases}};
+
+}  // namespace
 }  // namespace fusebench

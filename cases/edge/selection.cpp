@@ -59,8 +59,6 @@ void unlike_rows(const Params&, Random, Tensors& inputs) {
   });
 }
 
-}  // namespace
-
 void add_selection_edge_cases(std::vector<Case>& cases) {
   EdgeCases edge(cases, {"top_k_select_mask"}, {{"n_kv", 1000}, {"n_tokens", 2}, {"mask", "zero"}});
   for (const int64_t cells : {1025, 8192})
@@ -89,4 +87,7 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
     edge.add("extreme_scores", {{"k", k}}, scores(extremes, Order::shuffled));
 }
 
+const Registration<EdgeFamily> kCases = {{"selection", add_selection_edge_cases}};
+
+}  // namespace
 }  // namespace fusebench

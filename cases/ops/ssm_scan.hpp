@@ -15,7 +15,7 @@ class SsmScan : public Op {
   Baselines baselines(const Params& params, const DeviceInfo& device) const override;
   std::vector<Params> edge_sizes() const override;
   void generate(const Params& params, Random random, Tensors& inputs) const override;
-  Params infer(Tensors& inputs) const override;
+  Params infer(Tensors& inputs, const Params& /*stated*/) const override;
   std::vector<std::string> add_default_inputs(Tensors& inputs) const override;
   std::vector<ForeignFeature> foreign_features() const override;
   void validate(const Params& params, const Tensors& inputs) const override;

@@ -1,5 +1,7 @@
 #include "cases/ops/ssm_scan_gate.hpp"
 
+#include "core/errors.hpp"
+
 namespace fusebench {
 namespace {
 
@@ -14,18 +16,33 @@ void add_state_copy(const View& from, const View& to, Chain& chain) {
   }
 }
 
-void add_unfused(const Problem& problem, Chain& chain) {
+/// The one fusion that upstream has around its scan: the state's copy goes into it.
+bool upstream_folds_copy(const Params& params, const std::string& backend) {
+  const int64_t states = params.integer("d_state");
+  return backend == "cuda" && params.integer("n_seqs") == 1 && (states == 96 || states == 128 || states == 256);
+}
+
+void add_nodes(const Problem& problem, Chain& chain, bool folds_copy) {
   const Step call = problem.call("ssm_scan_gate");
   Step scan = without(problem.call("ssm_scan"), {"dt_bias", "D", "z"});
   scan["dt"] = chain.map("add", {chain.map("copy", {call["dt"]}), call["dt_bias"]});
   scan["y"] = chain.scratch(call["y"].shape);
-  scan["state_out"] = chain.scratch(call["state_out"].shape);
+  if (!folds_copy) scan["state_out"] = chain.scratch(call["state_out"].shape);
   chain.add(scan);
-  add_state_copy(scan["state_out"], call["state_out"], chain);
+  if (!folds_copy) add_state_copy(scan["state_out"], call["state_out"], chain);
   const View skipped = chain.map("mul", {call["x"], call["D"].broadcast(1, 1)});
   const View ungated = chain.map("add", {scan["y"], skipped});
   chain.map_into(call["y"], "silu_gate", {chain.map("copy", {call["z"]}), ungated});
 }
+
+void add_unfused(const Problem& problem, Chain& chain) { add_nodes(problem, chain, false); }
+
+void add_upstream(const Problem& problem, Chain& chain) {
+  if (!upstream_folds_copy(problem.params(), chain.backend())) throw OutsideDomain("here upstream runs `unfused`");
+  add_nodes(problem, chain, true);
+}
+
+const Registration<OpPointer> kOp = {{"ssm_scan_gate", std::make_shared<SsmScanGate>()}};
 
 }  // namespace
 
@@ -44,8 +61,15 @@ Signature SsmScanGate::signature(const Params& params) const {
 }
 
 std::vector<Variant> SsmScanGate::variants() const {
-  const Variant unfused{"unfused", add_unfused};
-  return {single_launch("fused", "ssm_scan_gate"), unfused, host_fallback(unfused)};
+  const Variant unfused{"unfused", add_unfused, Role::unfused};
+  return {single_launch("fused", Role::fused, "ssm_scan_gate"),
+          unfused,
+          host_fallback(unfused),
+          {"upstream", add_upstream, Role::upstream}};
+}
+
+Baselines SsmScanGate::baselines(const Params& params, const DeviceInfo& device) const {
+  return {Role::unfused, upstream_folds_copy(params, device.backend) ? Role::upstream : Role::unfused};
 }
 
 void SsmScanGate::generate(const Params& params, Random random, Tensors& inputs) const {

@@ -10,10 +10,7 @@ class SsmScanGate : public SsmScan {
   std::string name() const override { return "ssm_scan_gate"; }
   Signature signature(const Params& params) const override;
   std::vector<Variant> variants() const override;
-  /// Upstream fuses nothing around its scan.
-  Baselines baselines(const Params& /*params*/, const DeviceInfo& /*device*/) const override {
-    return {"unfused", "unfused"};
-  }
+  Baselines baselines(const Params& params, const DeviceInfo& device) const override;
   void generate(const Params& params, Random random, Tensors& inputs) const override;
 };
 

@@ -43,6 +43,8 @@ void generate_picks(int64_t choices, Random random, HostTensor& picks) {
   });
 }
 
+const Registration<OpPointer> kOp = {{"top_k_mask", std::make_shared<TopKMask>()}};
+
 }  // namespace
 
 int64_t choices_of(const Params& params) {
@@ -97,7 +99,9 @@ std::vector<Variant> TopKMask::variants() const {
   const auto unfused = [](const Problem& problem, Chain& chain) {
     add_mask_chain(problem.call("top_k_mask"), problem, chain);
   };
-  return {single_launch("fused", "top_k_mask"), {"unfused", unfused}, single_launch("simple", "top_k_mask_simple")};
+  return {single_launch("fused", Role::fused, "top_k_mask"),
+          {"unfused", unfused, Role::unfused},
+          single_launch("simple", Role::upstream, "top_k_mask_simple")};
 }
 
 Work TopKMask::work(const Params& params) const {
@@ -170,7 +174,7 @@ Params TopKMask::infer_sizes(const Tensors& inputs, const std::string& rows_from
   return params.with({{"n_blocks", blocks[0]}, {"block", blocks[1]}});
 }
 
-Params TopKMask::infer(Tensors& inputs) const {
+Params TopKMask::infer(Tensors& inputs, const Params& /*stated*/) const {
   return infer_sizes(inputs, "picks").with({{"k", shape_of(inputs, "picks", "S,H,T,k")[3]}});
 }
 

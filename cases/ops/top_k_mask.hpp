@@ -14,11 +14,11 @@ class TopKMask : public Op {
   std::vector<Variant> variants() const override;
   Work work(const Params& params) const override;
   Baselines baselines(const Params& /*params*/, const DeviceInfo& /*device*/) const override {
-    return {"unfused", "simple", "fused"};
+    return {Role::unfused, Role::upstream, Role::fused};
   }
   std::vector<Params> edge_sizes() const override;
   void generate(const Params& params, Random random, Tensors& inputs) const override;
-  Params infer(Tensors& inputs) const override;
+  Params infer(Tensors& inputs, const Params& /*stated*/) const override;
 
  protected:
   /// All that infer() finds but k. `rows_from` names a tensor with a row for each row of the output.

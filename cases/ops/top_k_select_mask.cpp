@@ -41,6 +41,8 @@ void add_primitives(const Problem& problem, Chain& chain) {
   add_mask_chain(mask, problem, chain);
 }
 
+const Registration<OpPointer> kOp = {{"top_k_select_mask", std::make_shared<TopKSelectMask>()}};
+
 }  // namespace
 
 void TopKSelectMask::complete(Params& params) const { params.set("score", 1); }
@@ -52,7 +54,9 @@ Signature TopKSelectMask::signature(const Params& params) const {
 }
 
 std::vector<Variant> TopKSelectMask::variants() const {
-  return {single_launch("fused", "top_k_select_mask", {"k"}), {"unfused", add_unfused}, {"primitives", add_primitives}};
+  return {single_launch("fused", Role::fused, "top_k_select_mask", {"k"}),
+          {"unfused", add_unfused, Role::upstream},
+          {"primitives", add_primitives, Role::unfused}};
 }
 
 }  // namespace fusebench

@@ -12,9 +12,9 @@ class TopKSelectMask : public TopKMask {
   Signature signature(const Params& params) const override;
   std::vector<Variant> variants() const override;
   Baselines baselines(const Params& /*params*/, const DeviceInfo& /*device*/) const override {
-    return {"unfused", "unfused"};
+    return {Role::upstream, Role::upstream};
   }
-  Params infer(Tensors& inputs) const override { return infer_sizes(inputs, "score"); }
+  Params infer(Tensors& inputs, const Params& /*stated*/) const override { return infer_sizes(inputs, "score"); }
   std::vector<std::string> required_scalars() const override { return {"k"}; }
 };
 

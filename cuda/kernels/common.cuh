@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numbers>
 
 #include "core/arithmetic.hpp"
 #include "cuda/launch.hpp"
@@ -48,7 +49,7 @@ struct BoundView {
   }
 };
 
-inline BoundView bind(const Plan& plan, const Step& step, std::string_view name) {
+inline BoundView bound(const Plan& plan, const Step& step, std::string_view name) {
   return {step.find(name), plan.base};
 }
 
@@ -77,10 +78,18 @@ __device__ inline void release_next_and_wait() {
   if (!is_small) release_next_kernel();
 }
 
-/// Has these values worked out by now. The compiler would otherwise move a division past the wait that could hide it.
+/// Has these values worked out by now. The compiler would otherwise move a division past the wait that could hide
+/// it.
 template <class... Values>
 __device__ void settle(Values... values) {
   ([](uint32_t value) { asm volatile("" ::"r"(value)); }(values), ...);
+}
+
+/// The same for addresses, whose arithmetic the assembler moves unless an exit depends on it. This one is never taken.
+template <class... T>
+__device__ void settle_addresses(T*... addresses) {
+  asm volatile(
+      "{ .reg .pred p; setp.eq.u64 p, %0, -1; @p exit; }" ::"l"((reinterpret_cast<uint64_t>(addresses) | ...)));
 }
 
 /// Holds an address in shared memory in a register. Otherwise it is read anew from a slow special register at each use.
@@ -124,8 +133,26 @@ __device__ T lane_sum(T value) {
   return value;
 }
 
+/// __expf without its care for subnormal results, which is three of its five instructions.
+__device__ inline float flushing_exp(float v) {
+  float result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(v * std::numbers::log2e_v<float>));
+  return result;
+}
+
 /// The fast intrinsics stay within what the bound allows any GPU. A denominator past 2^126 gives 0, never NaN.
 __device__ inline float sigmoid(float v) { return __fdividef(1.0F, 1.0F + __expf(-v)); }
 __device__ inline float silu(float v) { return v * sigmoid(v); }
+
+/// log(1 + e^v), as max(v, 0) + 2 atanh(e / (2 + e)) with e = e^-|v|: nothing overflows, and small results keep their
+/// digits. The series' argument is at most 1/3, so seven terms reach f32's precision.
+__device__ inline float softplus(float v) {
+  const float e = __expf(-fabsf(v));
+  const float s = __fdividef(e, 2.0F + e);
+  float series = 0;
+#pragma unroll
+  for (int power = 13; power > 0; power -= 2) series = fmaf(series, s * s, 2.0F / power);
+  return fmaf(series, s, fmaxf(v, 0.0F));
+}
 
 }  // namespace fusebench::cuda

@@ -4,7 +4,6 @@
 // stores is worth up to a quarter; and a small grid ends sooner if its stores need not wait for its loads.
 #include "core/errors.hpp"
 #include "cuda/kernels/common.cuh"
-#include "cuda/kernels/kernels.hpp"
 
 namespace fusebench::cuda {
 namespace {
@@ -15,6 +14,7 @@ struct MoveArgs {
   Tensor<const uint4, 1> src;
   Tensor<uint4, 1> dst;
   uint32_t reads, writes;  // in 16-byte packs
+  uint32_t writes_each;    // for each thread, so that fewer writes than reads are spread over the whole grid
 };
 
 template <Hint Kind>
@@ -39,9 +39,9 @@ __global__ void floor_move(MoveArgs args) {
   }
 #pragma unroll
   for (int i = 0; i < Packs; ++i) {
-    const uint32_t pack = first + i * blockDim.x;
+    const uint32_t pack = (blockIdx.x * args.writes_each + i) * blockDim.x + threadIdx.x;
     const uint4 value = values[i];
-    if (pack >= args.writes) {
+    if (i >= args.writes_each || pack >= args.writes) {
       // All but never true, and keeps the compiler from dropping the load.
       if (value.x == 1 && value.y == 2 && value.z == 3 && value.w == 4) *args.dst.data = value;
     } else if (Kind == Hint::streaming_store) {
@@ -69,8 +69,6 @@ struct MultiplyArgs {
 
 constexpr int kChains = 8;
 constexpr int kMultiplyThreads = 256;
-/// Splitting each f32 operand into two halves takes three products, and no tensor core does it in fewer.
-constexpr int kProductsPerF32 = 3;
 
 /// A round is kChains products of 16 × 8 × 16 in each warp.
 __global__ void floor_multiply(MultiplyArgs args) {
@@ -102,28 +100,31 @@ __global__ void floor_multiply(MultiplyArgs args) {
   if (total < 0) *args.dst.data = total;  // never
 }
 
-}  // namespace
-
 void plan_floor_move(const Step& step, Plan& plan) {
-  static const Way ways[] = {way<1, Hint::none>(256),
-                             way<2, Hint::none>(128),
-                             way<2, Hint::loads_unused>(128),
-                             way<4, Hint::last_load>(256),
-                             way<1, Hint::streaming_store>(512),
-                             way<4, Hint::streaming_store>(512)};
+  static const Way ways[] = {
+      way<1, Hint::none>(256),           way<1, Hint::none>(128),         way<2, Hint::none>(128),
+      way<1, Hint::loads_unused>(128),   way<4, Hint::loads_unused>(128), way<2, Hint::loads_unused>(256),
+      way<2, Hint::loads_unused>(128),   way<4, Hint::last_load>(256),    way<1, Hint::streaming_store>(512),
+      way<4, Hint::streaming_store>(512)};
   if (step.scalars.integer("way") >= std::ssize(ways)) throw Refusal("there is no such way to move bytes");
   const auto [kernel, packs, threads] = ways[step.scalars.integer("way")];
   const auto reads = static_cast<uint32_t>(step["src"].bytes() / sizeof(uint4));
   const auto writes = static_cast<uint32_t>(step["dst"].bytes() / sizeof(uint4));
-  plan.launch(kernel, {ceil_div(std::max(reads, writes), packs * threads), threads},
-              MoveArgs{bind(plan, step, "src"), bind(plan, step, "dst"), reads, writes});
+  const int64_t blocks = ceil_div(std::max(reads, writes), packs * threads);
+  const auto writes_each = static_cast<uint32_t>(ceil_div(writes, blocks * threads));
+  plan.launch(kernel, {blocks, threads},
+              MoveArgs{bound(plan, step, "src"), bound(plan, step, "dst"), reads, writes, writes_each});
 }
 
 void plan_floor_multiply(const Step& step, Plan& plan) {
   constexpr int64_t kPerBlockRound = int64_t{16} * 8 * 16 * kChains * (kMultiplyThreads / kWarp);
-  const int64_t rounds = kProductsPerF32 * step.scalars.integer("count") / (kPerBlockRound * plan.gpu.multiprocessors);
+  const int64_t rounds =
+      step.scalars.integer("products") * step.scalars.integer("count") / (kPerBlockRound * plan.gpu.multiprocessors);
   plan.launch(floor_multiply, {plan.gpu.multiprocessors, kMultiplyThreads},
-              MultiplyArgs{bind(plan, step, "dst"), static_cast<uint32_t>(rounds)});
+              MultiplyArgs{bound(plan, step, "dst"), static_cast<uint32_t>(rounds)});
 }
 
+const Registration<Planner> kKernels = {{"floor_move", plan_floor_move}, {"floor_multiply", plan_floor_multiply}};
+
+}  // namespace
 }  // namespace fusebench::cuda

@@ -1,7 +1,6 @@
 // The harness's own kernels: the empty launch that is the floor of any kernel, the read that clears the L2, and the
 // slow kernel that exposes a missing wait under dependent launch.
 #include "cuda/kernels/common.cuh"
-#include "cuda/kernels/kernels.hpp"
 
 namespace fusebench::cuda {
 namespace {
@@ -41,20 +40,23 @@ __global__ void slow_invert(InvertArgs args) {
     args.dst(index) = ~args.dst(index);
 }
 
-}  // namespace
-
 void plan_slow_invert(const Step& step, Plan& plan) {
   // Half the SMs stay free for the next kernel.
   plan.launch(slow_invert, {ceil_div(plan.gpu.multiprocessors, 2), kThreads},
-              InvertArgs{bind(plan, step, "dst"), static_cast<uint32_t>(step["dst"].elements())});
+              InvertArgs{bound(plan, step, "dst"), static_cast<uint32_t>(step["dst"].elements())});
 }
 
 void plan_empty(const Step& /*step*/, Plan& plan) { plan.launch(empty, {1, kWarp}, Args{}); }
 
 void plan_evict(const Step& step, Plan& plan) {
   const auto count = static_cast<uint32_t>(step["src"].bytes() / sizeof(uint4));
-  plan.launch(evict, {ceil_div(count, kThreads), kThreads}, Args{bind(plan, step, "src"), count});
+  plan.launch(evict, {ceil_div(count, kThreads), kThreads}, Args{bound(plan, step, "src"), count});
 }
+
+const Registration<Planner> kKernels = {
+    {"empty", plan_empty}, {"evict", plan_evict}, {"slow_invert", plan_slow_invert}};
+
+}  // namespace
 
 int compiled_architecture() {
   cudaFuncAttributes attributes{};

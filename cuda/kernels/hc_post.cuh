@@ -26,11 +26,11 @@ struct PostArgs {
 };
 
 inline PostArgs post_args(const Plan& plan, const Step& step) {
-  return {.x = bind(plan, step, "x"),
-          .residual = bind(plan, step, "residual"),
-          .gate = bind(plan, step, "gate"),
-          .comb = bind(plan, step, "comb"),
-          .out = bind(plan, step, "out"),
+  return {.x = bound(plan, step, "x"),
+          .residual = bound(plan, step, "residual"),
+          .gate = bound(plan, step, "gate"),
+          .comb = bound(plan, step, "comb"),
+          .out = bound(plan, step, "out"),
           .n_streams = static_cast<uint32_t>(step["out"].shape[1]),
           .n_embd = static_cast<uint32_t>(step["out"].shape[2]),
           .gated = step.scalars.has("scale_in"),

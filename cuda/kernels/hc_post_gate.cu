@@ -4,7 +4,6 @@
 // is shared, and memory bandwidth alone bounds prefill. Decode is bound by one launch and one round trip to memory:
 // there a thread takes a single stream, which quarters its instructions and spreads the token over more SMs.
 #include "cuda/kernels/hc_post.cuh"
-#include "cuda/kernels/kernels.hpp"
 
 namespace fusebench::cuda {
 namespace {
@@ -55,11 +54,10 @@ __global__ void post_any(Args args) {
 void launch(const Step& step, Plan& plan, void (*kernel)(Args), int width, int streams_per_thread, int threads) {
   const View& out = step["out"];
   const auto n_threads = static_cast<uint32_t>(out.elements() / width / streams_per_thread);
-  plan.launch(kernel, {ceil_div(n_threads, threads), threads},
+  const std::string path = std::to_string(streams_per_thread) + " × " + std::to_string(width) + " values a thread";
+  plan.launch(kernel, {ceil_div(n_threads, threads), threads, 0, path},
               Args{post_args(plan, step), static_cast<uint32_t>(out.columns() / width), n_threads});
 }
-
-}  // namespace
 
 void plan_hc_post_gate_simple(const Step& step, Plan& plan) { launch(step, plan, post_any<1>, 1, 1, kSimpleThreads); }
 
@@ -82,4 +80,8 @@ void plan_hc_post(const Step& step, Plan& plan) {
   launch(step, plan, comb ? post_model<4, true> : post_model<4, false>, 4, 4, kThreads);
 }
 
+const Registration<Planner> kKernels = {
+    {"hc_post", plan_hc_post}, {"hc_post_gate", plan_hc_post}, {"hc_post_gate_simple", plan_hc_post_gate_simple}};
+
+}  // namespace
 }  // namespace fusebench::cuda

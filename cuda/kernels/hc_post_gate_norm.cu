@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "cuda/kernels/hc_post.cuh"
-#include "cuda/kernels/kernels.hpp"
 
 namespace fusebench::cuda {
 namespace {
@@ -143,38 +142,41 @@ __global__ void __launch_bounds__(kMaxThreads) rms_norm(AloneArgs args) {
 
 NormArgs norm_args(const Plan& plan, const Step& step, const char* weight, const char* output) {
   const Dims& shape = step[output].shape;
-  return {bind(plan, step, weight), bind(plan, step, output), static_cast<uint32_t>(shape[1]),
+  return {bound(plan, step, weight), bound(plan, step, output), static_cast<uint32_t>(shape[1]),
           static_cast<uint32_t>(shape[2]), step.scalars.real("eps")};
 }
 
 int64_t threads_for(int64_t packs) { return std::min<int64_t>(round_up(packs, kWarp), kMaxThreads); }
 
-}  // namespace
-
 void plan_hc_post_gate_norm(const Step& step, Plan& plan) {
   const View& out = step["out"];
   const FusedArgs args{post_args(plan, step), norm_args(plan, step, "gamma", "normed")};
   if (!step.is_vectorizable({"x", "residual", "gamma", "out", "normed"})) {
-    return plan.launch(post_norm_any<1>, {out.rows(), threads_for(out.columns())}, args);
+    return plan.launch(post_norm_any<1>, {out.rows(), threads_for(out.columns()), 0, "two passes, any layout"}, args);
   }
   const int64_t packs = out.columns() / 4;
   if (out.shape[1] != kModelStreams || packs > kHeld * kMaxThreads) {
-    return plan.launch(post_norm_any<4>, {out.rows(), threads_for(packs)}, args);
+    return plan.launch(post_norm_any<4>, {out.rows(), threads_for(packs), 0, "two passes"}, args);
   }
   const int64_t threads = threads_for(ceil_div(packs, kHeld));
   const bool comb = step.has("comb");
   if (comb && out.rows() > 2 * plan.gpu.multiprocessors) {
-    return plan.launch(post_norm_model<4, true>, {out.shape[0], threads}, args);
+    return plan.launch(post_norm_model<4, true>, {out.shape[0], threads, 0, "a block a token"}, args);
   }
-  plan.launch(comb ? post_norm_model<1, true> : post_norm_model<1, false>, {out.rows(), threads}, args);
+  plan.launch(comb ? post_norm_model<1, true> : post_norm_model<1, false>, {out.rows(), threads, 0, "a block a stream"},
+              args);
 }
 
-void plan_rms_norm(const Step& step, Plan& plan) {
+void plan_rms_norm(const Step& given, Plan& plan) {
+  const Step step = given.with_rank(3, {"src", "dst"});
   const View& dst = step["dst"];
-  const AloneArgs args{bind(plan, step, "src"), norm_args(plan, step, "weight", "dst")};
+  const AloneArgs args{bound(plan, step, "src"), norm_args(plan, step, "weight", "dst")};
   const bool packed = step.is_vectorizable({"src", "weight", "dst"});
   plan.launch(packed ? rms_norm<4> : rms_norm<1>, {dst.rows(), threads_for(packed ? dst.columns() / 4 : dst.columns())},
               args);
 }
 
+const Registration<Planner> kKernels = {{"hc_post_gate_norm", plan_hc_post_gate_norm}, {"rms_norm", plan_rms_norm}};
+
+}  // namespace
 }  // namespace fusebench::cuda

@@ -3,7 +3,6 @@
 #include <cub/block/block_scan.cuh>
 
 #include "cuda/kernels/common.cuh"
-#include "cuda/kernels/kernels.hpp"
 
 namespace fusebench::cuda {
 namespace {
@@ -65,14 +64,12 @@ template <class Bits, bool Gather>
 void plan_move(const Step& step, Plan& plan) {
   const View& moved = step[Gather ? "dst" : "src"];
   const auto u32 = [](int64_t value) { return static_cast<uint32_t>(value); };
-  const Args<Bits> args{bind(plan, step, "src"), bind(plan, step, "index"),
-                        bind(plan, step, "dst"), u32(moved.shape[1]),
-                        u32(moved.shape[2]),     u32(moved.columns()),
-                        u32(moved.elements()),   u32(step.scalars.integer("width", 1))};
+  const Args<Bits> args{bound(plan, step, "src"), bound(plan, step, "index"),
+                        bound(plan, step, "dst"), u32(moved.shape[1]),
+                        u32(moved.shape[2]),      u32(moved.columns()),
+                        u32(moved.elements()),    u32(step.scalars.integer("width", 1))};
   plan.launch(move_rows<Bits, Gather>, {ceil_div(moved.elements(), kThreads), kThreads}, args);
 }
-
-}  // namespace
 
 void plan_get_rows(const Step& step, Plan& plan) { plan_move<uint32_t, true>(step, plan); }
 
@@ -81,8 +78,13 @@ void plan_set_rows(const Step& step, Plan& plan) {
 }
 
 void plan_cumsum(const Step& step, Plan& plan) {
-  plan.launch(cumsum, {1, kSumThreads},
-              SumArgs{bind(plan, step, "src"), bind(plan, step, "dst"), static_cast<uint32_t>(step["dst"].columns())});
+  plan.launch(
+      cumsum, {1, kSumThreads},
+      SumArgs{bound(plan, step, "src"), bound(plan, step, "dst"), static_cast<uint32_t>(step["dst"].columns())});
 }
 
+const Registration<Planner> kKernels = {
+    {"get_rows", plan_get_rows}, {"set_rows", plan_set_rows}, {"cumsum", plan_cumsum}};
+
+}  // namespace
 }  // namespace fusebench::cuda

@@ -5,16 +5,21 @@
 #include <cuda_fp16.h>
 
 #include <algorithm>
+#include <array>
 
-#include "cases/ops/map_step.hpp"
-#include "core/errors.hpp"
+#include "core/kernels/map_step.hpp"
 #include "cuda/kernels/common.cuh"
-#include "cuda/kernels/kernels.hpp"
 
 namespace fusebench::cuda {
 namespace {
 
 constexpr int kThreads = 256;
+
+__device__ float fast_exp(float v) { return __expf(v); }
+__device__ float divide(float a, float b) { return __fdividef(a, b); }
+__device__ float roundEven(float v) { return rintf(v); }
+#define FUNCTION __device__ inline
+#include "core/kernels/map_ops.inc"
 
 struct Position {
   uint32_t outer[3];
@@ -60,30 +65,21 @@ struct Args {
   }
 };
 
-template <MapOp Op, class Dst, class Src>
-__device__ Dst apply(Src a_bits, Src b_bits, float first, float second) {
-  const auto a = static_cast<float>(a_bits);
-  const auto b = static_cast<float>(b_bits);
-  switch (Op) {
-    case MapOp::copy:
-    case MapOp::cast: return static_cast<Dst>(a_bits);
-    case MapOp::scale: return fmaf(a, first, second);
-    case MapOp::clamp: return fminf(fmaxf(a, first), second);
-    case MapOp::sigmoid: return sigmoid(a);
-    case MapOp::add: return a + b;
-    case MapOp::sub: return a - b;
-    case MapOp::mul: return a * b;
-    case MapOp::silu_gate: return silu(a) * b;
-    default: return first;
+template <int Op, class Dst, class Src>
+__device__ Dst apply(Src a, Src b, float first, float second) {
+  if constexpr (Op == op_copy || Op == op_cast) {
+    return static_cast<Dst>(a);
+  } else {
+    return map_value(Op, a, b, first, second);
   }
 }
 
 /// `Width` elements of one row.
-template <MapOp Op, int Width, class Dst, class Src>
+template <int Op, int Width, class Dst, class Src>
 __device__ void map_run(const Args<Dst, Src>& args, Position at) {
   Dst* target = args.dst.at(at.outer[0], at.outer[1], at.outer[2], at.column);
   Pack<Dst, Width> result;
-  if constexpr (Op == MapOp::concat) {
+  if constexpr (Op == op_concat) {
 #pragma unroll
     for (int i = 0; i < Width; ++i, ++at.column) {
       const uint32_t split = args.a.size[3];
@@ -92,8 +88,8 @@ __device__ void map_run(const Args<Dst, Src>& args, Position at) {
     }
   } else {
     Pack<Src, Width> a{}, b{};
-    if (Op != MapOp::fill) a = args.a.template load<Width>(at);
-    if (Op >= MapOp::add) b = args.b.template load<Width>(at);
+    if (Op != op_fill) a = args.a.template load<Width>(at);
+    if (has_two_inputs(Op)) b = args.b.template load<Width>(at);
 #pragma unroll
     for (int i = 0; i < Width; ++i) result[i] = apply<Op, Dst>(a[i], b[i], args.first, args.second);
   }
@@ -103,7 +99,7 @@ __device__ void map_run(const Args<Dst, Src>& args, Position at) {
   for (int i = 0; i < Width; ++i) target[uint64_t{args.dst.stride[3]} * i] = result[i];
 }
 
-template <MapOp Op, class Dst, class Src>
+template <int Op, class Dst, class Src>
 __global__ void map(Args<Dst, Src> args) {
   constexpr int kWidth = 16 / sizeof(Dst);
   const uint32_t first = (blockIdx.x * blockDim.x + threadIdx.x) * kWidth;
@@ -124,7 +120,7 @@ Source<T> source(const std::optional<View>& view, const Plan& plan) {
   return result;
 }
 
-template <MapOp Op, class Dst, class Src = Dst>
+template <int Op, class Dst, class Src = Dst>
 void launch(const MapStep& step, Plan& plan) {
   Args<Dst, Src> args{BoundView{&step.dst, plan.base},
                       source<Src>(step.a, plan),
@@ -137,30 +133,24 @@ void launch(const MapStep& step, Plan& plan) {
   plan.launch(map<Op, Dst, Src>, {ceil_div(step.dst.bytes(), 16 * kThreads), kThreads}, args);
 }
 
-}  // namespace
+/// What a step of f32 operands takes, by its op.
+template <int... Op>
+constexpr auto f32_launchers(std::integer_sequence<int, Op...> /*ops*/) {
+  return std::array{launch<Op, float>...};
+}
 
 void plan_map(const Step& step, Plan& plan) {
   const MapStep map(step);
-  const bool half = map.dst.type == DType::f16;
-  switch (map.op) {
-    case MapOp::fill: return (half ? launch<MapOp::fill, __half> : launch<MapOp::fill, float>)(map, plan);
-    case MapOp::copy: return (half ? launch<MapOp::copy, uint16_t> : launch<MapOp::copy, uint32_t>)(map, plan);
-    case MapOp::add: return (half ? launch<MapOp::add, __half> : launch<MapOp::add, float>)(map, plan);
-    default: break;
+  if (map.dst.type == DType::f16) {
+    if (map.op == op_copy) return launch<op_copy, uint16_t>(map, plan);
+    return (map.op == op_fill ? launch<op_fill, __half> : launch<op_add, __half>)(map, plan);
   }
-  if (half) throw Refusal(step.kernel + " has no f16 form");
-  switch (map.op) {
-    case MapOp::cast:
-      return (map.dst.type == DType::i32 ? launch<MapOp::cast, int32_t, float>
-                                         : launch<MapOp::cast, float, int32_t>)(map, plan);
-    case MapOp::scale: return launch<MapOp::scale, float>(map, plan);
-    case MapOp::clamp: return launch<MapOp::clamp, float>(map, plan);
-    case MapOp::sigmoid: return launch<MapOp::sigmoid, float>(map, plan);
-    case MapOp::sub: return launch<MapOp::sub, float>(map, plan);
-    case MapOp::mul: return launch<MapOp::mul, float>(map, plan);
-    case MapOp::silu_gate: return launch<MapOp::silu_gate, float>(map, plan);
-    default: return launch<MapOp::concat, uint32_t>(map, plan);
-  }
+  if (map.op == op_cast)
+    return (map.dst.type == DType::i32 ? launch<op_cast, int32_t, float> : launch<op_cast, float, int32_t>)(map, plan);
+  f32_launchers(std::make_integer_sequence<int, n_map_ops>())[map.op](map, plan);
 }
 
+const bool kIsRegistered = register_map_kernels<Planner>(plan_map);
+
+}  // namespace
 }  // namespace fusebench::cuda

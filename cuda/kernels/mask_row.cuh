@@ -1,7 +1,7 @@
 // One row of a mask op, and which cells its picks keep.
 #pragma once
 
-#include "cases/ops/mask_step.hpp"
+#include "core/kernels/mask_step.hpp"
 #include "cuda/kernels/common.cuh"
 #include "cuda/kernels/divisor.cuh"
 
@@ -37,12 +37,12 @@ MaskArgs<Bits> mask_args(const Plan& plan, const Step& step, const RowShares& sh
   const auto u32 = [](int64_t value) { return static_cast<uint32_t>(value); };
   const Dims& mask = step["mask"].shape;
   const bool packed = size.block > 0 && step["blocks"].is_vectorizable();
-  return {.mask = bind(plan, step, "mask"),
-          .picks = bind(plan, step, "picks"),
-          .score = bind(plan, step, "score"),
-          .blocks = bind(plan, step, "blocks"),
-          .extra = bind(plan, step, "extra"),
-          .out = bind(plan, step, "out"),
+  return {.mask = bound(plan, step, "mask"),
+          .picks = bound(plan, step, "picks"),
+          .score = bound(plan, step, "score"),
+          .blocks = bound(plan, step, "blocks"),
+          .extra = bound(plan, step, "extra"),
+          .out = bound(plan, step, "out"),
           .n_kv = u32(size.n_kv),
           .choices = u32(size.choices),
           .k = u32(size.k),

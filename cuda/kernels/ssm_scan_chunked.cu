@@ -6,7 +6,7 @@
 // W is built from products of single tokens' decays, so it is accurate and finite however fast the state fades.
 //
 // A block owns some channels of one head of one sequence, and has two kinds of warp. State warps keep Z in registers,
-// and do nothing but its two products, chunk after chunk. Four chunk warps take turns to do the rest for a whole chunk:
+// and do nothing but its two products, chunk after chunk. Chunk warps take turns to do the rest for a whole chunk:
 // the copies, W, the sum inside the chunk, and y. Nothing waits for the whole block, so their latencies stay hidden.
 //
 // What bounds it is each SM's rate of instructions: an MMA takes six clocks, and splitting its operands about as long.
@@ -16,29 +16,6 @@ namespace fusebench::cuda {
 namespace chunked {
 namespace {
 
-/// Takes one band of states to the end of the chunk. Z itself never passes through the tensor cores' truncating adder.
-template <class Rows>
-__device__ void advance(Band& band, const Rows& B, int first_state, const Split<4> (&weighted_x)[2], float decay) {
-  Pack<float, 4> b[4];
-#pragma unroll
-  for (int i = 0; i < 4; ++i) b[i] = load_pack<4>(&B[lane_token(i)][first_state + 4 * MmaLane().row]);
-#pragma unroll
-  for (int n = 0; n < 4; ++n) {
-    const Split<2> early = split_rounded({b[0][n], b[1][n]});
-    const Split<2> late = split_rounded({b[2][n], b[3][n]});
-    Accumulator added = {};
-    add_corrections(added, weighted_x[0], early);
-    add_corrections(added, weighted_x[1], late);
-    add_leading(added, weighted_x[0], early);
-    add_leading(added, weighted_x[1], late);
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      float& state = band(i / 2, n + 4 * (i % 2));
-      state = fmaf(state, decay, added[i]);
-    }
-  }
-}
-
 /// Takes one tile's slice of the state through every chunk.
 template <class Shape>
 __device__ void run_state_warp(const ScanArgs& args, const Job& job, Desk<Shape>* desks, int warp) {
@@ -47,25 +24,19 @@ __device__ void run_state_warp(const ScanArgs& args, const Job& job, Desk<Shape>
   const int tile = warp % Shape::kTiles;
   const int slice = warp / Shape::kTiles;
   const int first_state = slice * Shape::kWarpStates;
-  const uint32_t channel = job.first_channel + lane_channel(tile);
+  const uint32_t first_channel = job.first_channel + tile * kTile;
+  const bool exists = first_channel + lane_channel(0) < args.head_dim;
 
   Band bands[kBands] = {};
-  const auto for_each_pack = [&](auto* head_state, uint32_t channel_stride, auto visit) {
-    if (channel >= args.head_dim) return;
-#pragma unroll
-    for (int row = 0; row < 2; ++row) {
-      auto* const first = head_state + uint64_t{channel_stride} * (channel + row) + first_state + 8 * lane.k;
-#pragma unroll
-      for (int i = 0; i < 2 * kBands; ++i) visit(bands[i / 2].values[row][i % 2], first + i / 2 * kBand + i % 2 * 4);
-    }
-  };
-  for_each_pack(args.state.at(args.first_slot(job.seq), job.head), args.state.stride[2],
-                [](auto& pack, const float* address) { pack = load_pack<4>(address); });
+  if (exists) {
+    for_each_pack(bands, args.state.at(args.first_slot(job.seq), job.head, first_channel) + first_state,
+                  args.state.stride[2], [](auto& pack, const float* address) { pack = load_pack<4>(address); });
+  }
 
   for (uint32_t chunk = 0; chunk < job.n_chunks; ++chunk) {
-    Desk<Shape>& desk = desks[chunk % kChunkWarps];
+    Desk<Shape>& desk = desks[chunk % Shape::kChunkWarps];
     const float* to_end = desk.W[kChunk - 1];
-    desk.filled.await(chunk / kChunkWarps);
+    desk.filled.await(chunk / Shape::kChunkWarps);
 
     Patch x = load_patch(desk.x, tile);
 #pragma unroll
@@ -76,7 +47,7 @@ __device__ void run_state_warp(const ScanArgs& args, const Job& job, Desk<Shape>
 #pragma unroll
     for (int band = 0; band < kBands; ++band) {
       add_dot_products(readout, bands[band], load_band(desk.C, first_state + band * kBand));
-      advance(bands[band], desk.B, first_state + band * kBand, weighted_x, to_end[kStart]);
+      advance_band(bands[band], desk.B, first_state + band * kBand, weighted_x, to_end[kStart]);
     }
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -85,7 +56,8 @@ __device__ void run_state_warp(const ScanArgs& args, const Job& job, Desk<Shape>
     }
     desk.answered.send();
   }
-  for_each_pack(args.state_out.at(0, job.seq, job.head), args.state_out.stride[3],
+  if (!exists) return;
+  for_each_pack(bands, args.state_out.at(0, job.seq, job.head, first_channel) + first_state, args.state_out.stride[3],
                 [](const auto& pack, float* address) { store_pack(address, pack); });
 }
 
@@ -100,34 +72,41 @@ __global__ void __launch_bounds__(Shape::kThreads, Shape::kBlocksPerSm) scan_chu
                    .first_channel = blockIdx.x % blocks_per_head * Shape::kChannels,
                    .n_chunks = (args.n_tokens + kChunk - 1) / kChunk};
   const int warp = threadIdx.x / kWarp;
-  if (threadIdx.x < kChunkWarps) {
+  if (threadIdx.x < Shape::kChunkWarps) {
     desks[threadIdx.x].filled.prepare(1);
     desks[threadIdx.x].answered.prepare(Shape::kStateWarps);
   }
   __syncthreads();
   wait_for_previous_kernel();
-  if (warp < kChunkWarps) {
+  if (warp < Shape::kChunkWarps) {
     run_chunk_warp(args, job, desks[warp], warp);
   } else {
-    run_state_warp(args, job, desks, warp - kChunkWarps);
+    run_state_warp(args, job, desks, warp - Shape::kChunkWarps);
   }
 }
 
 template <class Shape>
 bool try_launch(const Step& step, Plan& plan) {
-  constexpr int64_t kSharedBytes = kChunkWarps * sizeof(Desk<Shape>);
-  if (kSharedBytes > plan.gpu.max_shared_bytes) return false;
+  constexpr int64_t kSharedBytes = Shape::kChunkWarps * sizeof(Desk<Shape>);
+  if (Shape::kBlocksPerSm * kSharedBytes > plan.gpu.max_shared_bytes) return false;
   const ScanSizes sizes(step);
   const int64_t blocks = sizes.n_seqs * sizes.n_head * ceil_div(sizes.head_dim, Shape::kChannels);
-  plan.launch(scan_chunked<Shape>, {blocks, Shape::kThreads, kSharedBytes}, scan_args(step, plan));
+  plan.launch(scan_chunked<Shape>,
+              {blocks, Shape::kThreads, kSharedBytes, chunked_path(Shape::kChannels, Shape::kChunkWarps)},
+              scan_args(step, plan));
   return true;
+}
+
+template <class... Shapes>
+bool launch_first_that_fits(const Step& step, Plan& plan) {
+  return (try_launch<Shapes>(step, plan) || ...);
 }
 
 }  // namespace
 }  // namespace chunked
 
 bool try_ssm_scan_chunked(const Step& step, Plan& plan) {
-  using chunked::Shape, chunked::try_launch;
+  using chunked::launch_first_that_fits, chunked::Shape;
   const ScanSizes sizes(step);
   if (plan.gpu.architecture < 80 || sizes.mamba1) return false;
   if (!step.is_vectorizable({"state", "x", "B", "C", "z", "y", "state_out"})) return false;
@@ -136,12 +115,16 @@ bool try_ssm_scan_chunked(const Step& step, Plan& plan) {
   const bool narrow = sizes.n_seqs * sizes.n_head * ceil_div(sizes.head_dim, 32) <= plan.gpu.multiprocessors;
   // Room for a second block on an SM costs registers, and a quarter of the speed where there is no second.
   const bool crowded = sizes.n_seqs * sizes.n_head * ceil_div(sizes.head_dim, 64) > plan.gpu.multiprocessors;
+  // Each list ends with a shape that fits an RTX card's 99 KiB.
   switch (sizes.d_state) {
-    case 64: return crowded ? try_launch<Shape<64, 4, 64, 2>>(step, plan) : try_launch<Shape<64, 4, 64, 1>>(step, plan);
-    case 96: return try_launch<Shape<96, 4, 96, 1>>(step, plan);
+    case 64:
+      return crowded ? launch_first_that_fits<Shape<64, 4, 64, 2>, Shape<64, 4, 64, 1>>(step, plan)
+                     : launch_first_that_fits<Shape<64, 4, 64, 1>>(step, plan);
+    case 96: return launch_first_that_fits<Shape<96, 4, 96, 1>, Shape<96, 4, 96, 1, 3>>(step, plan);
     case 128:
-      return narrow ? try_launch<Shape<128, 2, 64, 1>>(step, plan) : try_launch<Shape<128, 4, 64, 1>>(step, plan);
-    case 256: return try_launch<Shape<256, 2, 64, 1>>(step, plan);
+      return narrow ? launch_first_that_fits<Shape<128, 2, 64, 1>, Shape<128, 2, 64, 1, 3>>(step, plan)
+                    : launch_first_that_fits<Shape<128, 4, 64, 1>, Shape<128, 4, 64, 1, 2>>(step, plan);
+    case 256: return launch_first_that_fits<Shape<256, 2, 64, 1>, Shape<256, 2, 64, 1, 2>>(step, plan);
     default: return false;
   }
 }

@@ -23,26 +23,6 @@ struct Token {
   float dt, z;
 };
 
-/// Sums each of `Rows` values over a team, and leaves lane l with the sum of row l % Rows. Every exchange halves the
-/// rows that a lane still carries, so this takes fewer shuffles than a lane_sum a row.
-template <int Lanes, int Rows>
-__device__ float row_sums(float (&values)[Rows]) {
-#pragma unroll
-  for (int half = Rows / 2; half > 0; half /= 2) {
-    const bool upper = threadIdx.x & half;
-#pragma unroll
-    for (int row = 0; row < half; ++row) {
-      const float kept = upper ? values[row + half] : values[row];
-      const float given = upper ? values[row] : values[row + half];
-      values[row] = kept + __shfl_xor_sync(kAllLanes, given, half);
-    }
-  }
-#pragma unroll
-  for (int distance = Rows; distance < Lanes; distance *= 2)
-    values[0] += __shfl_xor_sync(kAllLanes, values[0], distance);
-  return values[0];
-}
-
 /// `OneToken` strips the loop and its second set of inputs, which halves the registers and the instructions.
 template <int Lanes, int Packs, int Rows, bool Mamba1, bool OneToken>
 __global__ void __launch_bounds__(kThreads) scan_decode(DecodeArgs args) {
@@ -136,8 +116,10 @@ bool try_launch(const Step& step, Plan& plan) {
   const int64_t teams = int64_t{args.n_seqs} * args.n_head * teams_per_head;
   auto* kernel = args.n_tokens == 1 ? scan_decode<Lanes, Packs, Rows, Mamba1, true>
                                     : scan_decode<Lanes, Packs, Rows, Mamba1, false>;
-  plan.launch(kernel, {ceil_div(teams * Lanes, kThreads), kThreads},
-              DecodeArgs{args, Divisor(teams_per_head), Divisor(args.n_head), Divisor(args.heads_per_group)});
+  plan.launch(
+      kernel,
+      {ceil_div(teams * Lanes, kThreads), kThreads, 0, "token by token, " + std::to_string(Rows) + " rows a team"},
+      DecodeArgs{args, Divisor(teams_per_head), Divisor(args.n_head), Divisor(args.heads_per_group)});
   return true;
 }
 

@@ -4,7 +4,6 @@
 // tokens together. Every warp computes each token's step and decay again, and sums across its lanes once a token: those
 // instructions, not the bytes, bound its speed. More states than the registers hold are taken a slab at a time, with y
 // carrying the sum so far.
-#include "cuda/kernels/kernels.hpp"
 #include "cuda/kernels/ssm_scan.cuh"
 
 namespace fusebench::cuda {
@@ -94,7 +93,8 @@ auto* kernel_for(const Step& step, const ScanSizes& sizes) {
 void plan_ssm_scan_simple(const Step& step, Plan& plan) {
   const ScanSizes sizes(step);
   const int64_t rows = sizes.n_seqs * sizes.n_head * sizes.head_dim;
-  plan.launch(kernel_for(step, sizes), {ceil_div(rows, kWarps), kWarps * kWarp}, scan_args(step, plan));
+  plan.launch(kernel_for(step, sizes), {ceil_div(rows, kWarps), kWarps * kWarp, 0, "token by token, a warp a row"},
+              scan_args(step, plan));
 }
 
 }  // namespace fusebench::cuda

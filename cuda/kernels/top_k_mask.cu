@@ -3,7 +3,6 @@
 // Prefill is bound by writing the output, and by fetching each pick's score from a line of its own. Decode is bound by
 // a chain of dependent loads (pick, then cells, then the mask), so a lone row is cut into tiles of one pack a thread,
 // and each thread fetches its mask before it knows whether it will need it.
-#include "cuda/kernels/kernels.hpp"
 #include "cuda/kernels/mask_tile.cuh"
 
 namespace fusebench::cuda {
@@ -75,8 +74,6 @@ __global__ void fill_then_scatter(const __grid_constant__ MaskArgs<Bits> args) {
   row.keep_given_picks(Scatterer<decltype(row)>{row});
 }
 
-}  // namespace
-
 void plan_top_k_mask(const Step& step, Plan& plan) {
   const RowShares shares(step["out"], 0, kBlocksPerSm * plan.gpu.multiprocessors, kThreads, kLongestTile);
   with_tile_types(step, [&]<class Bits, bool WholePacks>() {
@@ -98,4 +95,7 @@ void plan_top_k_mask_simple(const Step& step, Plan& plan) {
   });
 }
 
+const Registration<Planner> kKernels = {{"top_k_mask", plan_top_k_mask}, {"top_k_mask_simple", plan_top_k_mask_simple}};
+
+}  // namespace
 }  // namespace fusebench::cuda

@@ -3,7 +3,6 @@
 // A block selects its row's picks and writes the row's tiles straight from its shortlist, so no index list reaches
 // memory. Where rows are too few to fill the GPU, several blocks each make the same selection and write a part of the
 // row: the scores come from the L2, and no block has to wait for another.
-#include "cuda/kernels/kernels.hpp"
 #include "cuda/kernels/mask_tile.cuh"
 #include "cuda/kernels/selection.cuh"
 
@@ -84,10 +83,9 @@ void launch_fused(const Step& step, Plan& plan) {
   const RowShares shares = selection_shares(step["out"], plan.gpu.multiprocessors, Threads);
   plan.launch(shares.has_one_pack_each(Threads) ? select_and_mask<Bits, WholePacks, Threads, true>
                                                 : select_and_mask<Bits, WholePacks, Threads, false>,
-              {shares.blocks, Threads}, mask_args<Bits>(plan, step, shares));
+              {shares.blocks, Threads, 0, std::to_string(Threads) + " threads a block"},
+              mask_args<Bits>(plan, step, shares));
 }
-
-}  // namespace
 
 void plan_top_k_select_mask(const Step& step, Plan& plan) {
   const bool many = selection_threads(step["score"].columns(), MaskSizes(step).k) == kManyThreads;
@@ -98,8 +96,8 @@ void plan_top_k_select_mask(const Step& step, Plan& plan) {
 
 void plan_top_k(const Step& step, Plan& plan) {
   const View& score = step["score"];
-  const TopKArgs args{bind(plan, step, "score"),
-                      bind(plan, step, "picks"),
+  const TopKArgs args{bound(plan, step, "score"),
+                      bound(plan, step, "picks"),
                       Divisor(score.shape[1]),
                       Divisor(score.shape[2]),
                       static_cast<uint32_t>(score.columns()),
@@ -112,4 +110,7 @@ void plan_top_k(const Step& step, Plan& plan) {
   plan.launch(packed ? top_k<kFewThreads, true> : top_k<kFewThreads, false>, {score.rows(), kFewThreads}, args);
 }
 
+const Registration<Planner> kKernels = {{"top_k_select_mask", plan_top_k_select_mask}, {"top_k", plan_top_k}};
+
+}  // namespace
 }  // namespace fusebench::cuda

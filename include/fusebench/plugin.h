@@ -11,7 +11,8 @@
 extern "C" {
 #endif
 
-/* Changes whenever a struct below does. fusebench refuses a plug-in that was built for another. */
+/* Changes when a struct below does, but for a field at the end of fusebench_call.
+ * fusebench refuses a plug-in that was built for another. */
 #define FUSEBENCH_PLUGIN_VERSION 1
 #define FUSEBENCH_MAX_RANK 5
 
@@ -44,7 +45,8 @@ typedef struct fusebench_call {
   size_t n_tensors;
   const fusebench_param* params; /* the case's numeric parameters */
   size_t n_params;
-  void* workspace; /* device memory of workspace_bytes, aligned to 256; its contents are undefined */
+  void* workspace;              /* device memory of workspace_bytes, aligned to 256; its contents are undefined */
+  const uint8_t* misalignments; /* one for each tensor; fusebench 0.1.0 lacks this field */
 } fusebench_call;
 
 typedef struct fusebench_variant {
@@ -84,6 +86,11 @@ static inline double fusebench_find_param(const fusebench_call* call, const char
     if (strcmp(call->params[i].name, name) == 0) return call->params[i].value;
   }
   return 0;
+}
+
+/* How many bytes past a multiple of 16 one of the call's tensors starts. Unlike `data`, `refuse` can ask for this. */
+static inline int fusebench_misalignment(const fusebench_call* call, const fusebench_tensor* tensor) {
+  return call->misalignments[tensor - call->tensors];
 }
 
 #ifdef __cplusplus

@@ -4,39 +4,15 @@
 
 #include <fstream>
 
-#include "cases/ops/map_step.hpp"
 #include "core/errors.hpp"
 #include "core/host_memory.hpp"
+#include "core/registry.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
-#include "reference/cpu/kernels.hpp"
+#include "reference/cpu/interpreter.hpp"
 
 namespace fusebench::cpu {
 namespace {
-
-void nothing(const Step& /*step*/, std::byte* /*base*/) {}
-
-Kernels bundled_kernels() {
-  // On a CPU there is one sensible way to organise each op, so `simple` and `fused` share it.
-  Kernels kernels = {{"hc_post", hc_post},
-                     {"hc_post_gate", hc_post},
-                     {"hc_post_gate_simple", hc_post},
-                     {"hc_post_gate_norm", hc_post},
-                     {"ssm_scan", ssm_scan},
-                     {"ssm_scan_simple", ssm_scan},
-                     {"ssm_scan_gate", ssm_scan},
-                     {"top_k_mask", top_k_mask},
-                     {"top_k_mask_simple", top_k_mask},
-                     {"top_k_select_mask", top_k_mask},
-                     {"top_k", top_k},
-                     {"get_rows", get_rows},
-                     {"set_rows", set_rows},
-                     {"cumsum", cumsum},
-                     {"rms_norm", rms_norm},
-                     {"empty", nothing}};
-  for (const auto& [name, op] : map_kernels()) kernels[name] = map;
-  return kernels;
-}
 
 std::string processor_name() {
   std::ifstream cpuinfo("/proc/cpuinfo");
@@ -46,41 +22,40 @@ std::string processor_name() {
   return "CPU";
 }
 
-struct Call {
-  Kernel kernel;
-  Step step;
-};
+using Stages = std::vector<StagedCall::Stage>;
 
-class CpuRecording final : public Recording {
- public:
-  CpuRecording(std::vector<Call> prelude, std::vector<Call> calls, std::vector<int64_t> bases, std::byte* memory)
-      : prelude_(std::move(prelude)), calls_(std::move(calls)), bases_(std::move(bases)), memory_(memory) {}
+void run_all(const Stages& stages) {
+  for (const StagedCall::Stage& stage : stages) stage(nullptr);
+}
 
-  std::optional<int64_t> launches() const override { return std::ssize(calls_); }
+struct CpuRecording final : Recording {
+  std::optional<int64_t> launches() const override { return std::ssize(passes.at(bases.front())); }
+  std::optional<std::string> timing_method() const override { return "host clock"; }
 
   double replay() override {
-    for (const Call& call : prelude_) call.kernel(call.step, memory_);
+    run_all(before), run_all(prelude);
     const Stopwatch stopwatch;
-    for (const int64_t base : bases_) {
-      for (const Call& call : calls_) call.kernel(call.step, memory_ + base);
-    }
-    return stopwatch.seconds();
+    for (const int64_t base : bases) run_all(passes.at(base));
+    const double seconds = stopwatch.seconds();
+    run_all(after);
+    return seconds;
   }
 
- private:
-  std::vector<Call> prelude_;
-  std::vector<Call> calls_;
-  std::vector<int64_t> bases_;
-  std::byte* memory_;
+  Stages before, prelude, after;
+  std::map<int64_t, Stages> passes;
+  std::vector<int64_t> bases;
 };
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(Kernels extra) : extra_(std::move(extra)) {}
+  CpuBackend(Kernels extra, Binders binders) : extra_(std::move(extra)), binders_(std::move(binders)) {}
 
   const DeviceInfo& device() const override { return device_; }
-  void require_support(const std::vector<Step>& steps) override { calls_for(steps); }
-  std::string timing_method(Mode /*mode*/) const override { return "host clock"; }
+  void require_support(const std::vector<Step>& steps) override {
+    for (const Step& step : steps) {
+      if (!binders_.contains(step.kernel)) kernel_for(step);
+    }
+  }
 
   std::unique_ptr<Memory> allocate(int64_t bytes, Place /*place*/) override {
     return std::make_unique<HostMemory>(bytes);
@@ -100,28 +75,45 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Recording> record(const Program& program, Memory& memory) override {
-    return std::make_unique<CpuRecording>(calls_for(program.prelude), calls_for(program.steps), program.bases,
-                                          memory.mapped());
+    auto recording = std::make_unique<CpuRecording>();
+    recording->prelude = bind(program.prelude, memory.mapped(), *recording);
+    recording->bases = program.bases;
+    for (const int64_t base : program.bases) {
+      if (!recording->passes.contains(base))
+        recording->passes[base] = bind(program.steps, memory.mapped() + base, *recording);
+    }
+    return recording;
   }
 
  private:
-  std::vector<Call> calls_for(const std::vector<Step>& steps) const {
-    std::vector<Call> calls;
-    calls.reserve(steps.size());
+  Kernel kernel_for(const Step& step) const {
+    if (step.generated) return interpret;
+    return extra_.contains(step.kernel) ? extra_.at(step.kernel) : bundled_kernel(step.kernel);
+  }
+
+  /// Returns the timed stages, and adds the others to the recording.
+  Stages bind(const std::vector<Step>& steps, std::byte* base, CpuRecording& recording) const {
+    Stages timed;
     for (const Step& step : steps) {
-      calls.push_back({extra_.contains(step.kernel) ? extra_.at(step.kernel) : bundled_kernel(step.kernel), step});
+      if (!binders_.contains(step.kernel)) {
+        timed.emplace_back([kernel = kernel_for(step), step, base](void* /*stream*/) { kernel(step, base); });
+        continue;
+      }
+      const StagedCall call = binders_.at(step.kernel)(step, base, 0);
+      recording.before.push_back(call.prepare), timed.push_back(call.run), recording.after.push_back(call.finish);
     }
-    return calls;
+    return timed;
   }
 
   Kernels extra_;
+  Binders binders_;
   DeviceInfo device_ = cpu::device();
 };
 
 }  // namespace
 
 const Kernel& bundled_kernel(std::string_view name) {
-  static const Kernels kernels = bundled_kernels();
+  const Kernels& kernels = registry<Kernel>();
   const auto found = kernels.find(name);
   if (found == kernels.end()) throw Refusal("the cpu backend has no kernel " + std::string(name));
   return found->second;
@@ -135,6 +127,8 @@ DeviceInfo device() {
           .memory_bytes = available_host_bytes()};
 }
 
-std::unique_ptr<Backend> open(Kernels extra) { return std::make_unique<CpuBackend>(std::move(extra)); }
+std::unique_ptr<Backend> open(Kernels extra, Binders binders) {
+  return std::make_unique<CpuBackend>(std::move(extra), std::move(binders));
+}
 
 }  // namespace fusebench::cpu

@@ -10,8 +10,6 @@ float inverse_rms(const Rows<float>::Row& row, float eps) {
   return 1 / std::sqrt(static_cast<float>(row.cast<double>().square().mean()) + eps);
 }
 
-}  // namespace
-
 void hc_post(const Step& step, std::byte* base) {
   const Rows<float> x(step, "x", base);
   const Rows<float> residual(step, "residual", base);
@@ -50,4 +48,11 @@ void rms_norm(const Step& step, std::byte* base) {
   });
 }
 
+const Registration<Kernel> kKernels = {{"hc_post", hc_post},
+                                       {"hc_post_gate", hc_post},
+                                       {"hc_post_gate_simple", hc_post},
+                                       {"hc_post_gate_norm", hc_post},
+                                       {"rms_norm", rms_norm}};
+
+}  // namespace
 }  // namespace fusebench::cpu

@@ -2,7 +2,7 @@
 #include <array>
 #include <cstring>
 
-#include "cases/ops/map_step.hpp"
+#include "core/kernels/map_step.hpp"
 #include "core/parallel.hpp"
 #include "reference/cpu/kernels.hpp"
 
@@ -50,38 +50,23 @@ Cursor under(const std::optional<View>& input, const View& dst, std::byte* base,
   return {*input, base, own_row};
 }
 
-float apply(const MapStep& map, float a, float b) {
-  switch (map.op) {
-    case MapOp::fill: return map.first;
-    case MapOp::scale: return a * map.first + map.second;
-    case MapOp::clamp: return std::clamp(a, map.first, map.second);
-    case MapOp::sigmoid: return sigmoid(a);
-    case MapOp::add: return a + b;
-    case MapOp::sub: return a - b;
-    case MapOp::mul: return a * b;
-    case MapOp::silu_gate: return silu(a) * b;
-    default: return a;
-  }
-}
-
 void map_run(const MapStep& map, std::byte* base, int64_t row, int64_t begin, int64_t end) {
   const Cursor dst(map.dst, base, row);
   const Cursor a = under(map.a, map.dst, base, row);
   const Cursor b = under(map.b, map.dst, base, row);
   const int64_t size = size_of(dst.type);
-  if (map.op == MapOp::copy && a.step == size && dst.step == size) {
+  if (map.op == host_math::op_copy && a.step == size && dst.step == size) {
     std::memcpy(dst.at(begin), a.at(begin), (end - begin) * size);
-  } else if (map.op == MapOp::copy || map.op == MapOp::concat) {
+  } else if (map.op == host_math::op_copy || map.op == host_math::op_concat) {
     const int64_t split = map.b ? map.a->columns() : end;
     for (int64_t i = begin; i < end; ++i) dst.move(i, i < split ? a : b, i < split ? i : i - split);
   } else {
-    for (int64_t i = begin; i < end; ++i) dst.set(i, apply(map, a.value(i), b.value(i)));
+    for (int64_t i = begin; i < end; ++i)
+      dst.set(i, host_math::map_value(map.op, a.value(i), b.value(i), map.first, map.second));
   }
 }
 
 int32_t index_at(const Cursor& indices, int64_t column) { return *reinterpret_cast<int32_t*>(indices.at(column)); }
-
-}  // namespace
 
 void map(const Step& step, std::byte* base) {
   const MapStep plan(step);
@@ -112,8 +97,14 @@ void set_rows(const Step& step, std::byte* base) {
 
 void cumsum(const Step& step, std::byte* base) {
   const Cursor src(step["src"], base, 0), dst(step["dst"], base, 0);
-  float sum = 0;
-  for (int64_t i = 0, count = step["dst"].columns(); i < count; ++i) dst.set(i, sum += src.value(i));
+  double sum = 0;  // as wide a sum as a GPU's tree makes
+  for (int64_t i = 0, count = step["dst"].columns(); i < count; ++i)
+    dst.set(i, static_cast<float>(sum += src.value(i)));
 }
 
+const Registration<Kernel> kKernels = {
+    {"get_rows", get_rows}, {"set_rows", set_rows}, {"cumsum", cumsum}, {"empty", [](const Step&, std::byte*) {}}};
+const bool kIsRegistered = register_map_kernels<Kernel>(map);
+
+}  // namespace
 }  // namespace fusebench::cpu

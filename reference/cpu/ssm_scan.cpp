@@ -1,4 +1,4 @@
-#include "cases/ops/scan_step.hpp"
+#include "core/kernels/scan_step.hpp"
 #include "core/parallel.hpp"
 #include "reference/cpu/kernels.hpp"
 #include "reference/cpu/rows.hpp"
@@ -40,8 +40,6 @@ void store_row(const float* from, Rows<float>::Row to) {
     to = ArrayXf::Map(from, to.size());
   }
 }
-
-}  // namespace
 
 void ssm_scan(const Step& step, std::byte* base) {
   const ScanSizes size(step);
@@ -85,4 +83,8 @@ void ssm_scan(const Step& step, std::byte* base) {
   });
 }
 
+const Registration<Kernel> kKernels = {
+    {"ssm_scan", ssm_scan}, {"ssm_scan_simple", ssm_scan}, {"ssm_scan_gate", ssm_scan}};
+
+}  // namespace
 }  // namespace fusebench::cpu

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "cases/ops/mask_step.hpp"
+#include "core/kernels/mask_step.hpp"
 #include "core/parallel.hpp"
 #include "reference/cpu/kernels.hpp"
 #include "reference/cpu/rows.hpp"
@@ -56,8 +56,6 @@ void mask_rows(const Step& step, std::byte* base, Bits minus_infinity) {
   });
 }
 
-}  // namespace
-
 void top_k_mask(const Step& step, std::byte* base) {
   if (step["out"].type == DType::f16) return mask_rows<uint16_t>(step, base, 0xfc00);
   mask_rows<uint32_t>(step, base, 0xff800000);
@@ -69,4 +67,8 @@ void top_k(const Step& step, std::byte* base) {
   parallel_for(picks.count(), score.columns(), [&](int64_t row) { picks[row] = largest(score[row], picks.columns()); });
 }
 
+const Registration<Kernel> kKernels = {
+    {"top_k_mask", top_k_mask}, {"top_k_mask_simple", top_k_mask}, {"top_k_select_mask", top_k_mask}, {"top_k", top_k}};
+
+}  // namespace
 }  // namespace fusebench::cpu

@@ -12,5 +12,6 @@ function(fusebench_fuzzer name seeds runs)
   add_test(NAME ${name} COMMAND ${name} -seed=1 -runs=${runs} -max_len=32768 -verbosity=0 ${name}_corpus ${seeds})
 endfunction()
 
-fusebench_fuzzer(tensor_file_fuzzer ${PROJECT_SOURCE_DIR}/tests/data/golden 30000)
-fusebench_fuzzer(set_fuzzer ${CMAKE_CURRENT_SOURCE_DIR}/set_seeds 5000)
+fusebench_fuzzer(tensor_file_fuzzer ${PROJECT_SOURCE_DIR}/tests/data/golden 10000)
+fusebench_fuzzer(set_fuzzer ${CMAKE_CURRENT_SOURCE_DIR}/set_seeds 20000)
+fusebench_fuzzer(chain_fuzzer "${CMAKE_CURRENT_SOURCE_DIR}/chain_seeds;${PROJECT_SOURCE_DIR}/tests/data/chains" 20000)

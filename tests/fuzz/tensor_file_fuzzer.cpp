@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const Op& op = find_op(file.metadata["op"]);
     std::vector<std::string> notes;
     const Problem problem(case_from_file(std::move(file), op, "fuzz", {}, notes), 0);
-    if (problem.layout().arena.size() < kQuickBytes) reference(op.name(), problem.params(), problem.inputs());
+    if (problem.layout().arena.size() < kQuickBytes) reference(op, problem.params(), problem.inputs());
   } catch (const UsageError&) {
     return 0;
   }

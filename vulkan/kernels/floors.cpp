@@ -2,7 +2,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/errors.hpp"
-#include "vulkan/kernels/kernels.hpp"
+#include "vulkan/dispatch.hpp"
 
 namespace fusebench::vulkan {
 namespace {
@@ -16,8 +16,6 @@ struct Way {
 
 constexpr Way kWays[] = {{1, 256}, {2, 256}, {4, 256}, {1, 128, 4, false}, {1, 256, 1}, {1, 256, 1, false}};
 
-}  // namespace
-
 Dispatches plan_floor_move(const Step& step, const Gpu& gpu) {
   // A software driver's times mean nothing, and are not worth a search.
   const int64_t ways = gpu.loop_budget > 0 ? 1 : std::ssize(kWays);
@@ -26,15 +24,17 @@ Dispatches plan_floor_move(const Step& step, const Gpu& gpu) {
   const int64_t threads = std::min(wanted_threads, gpu.max_threads);
   const int64_t reads = step["src"].elements() / width;
   const int64_t writes = step["dst"].elements() / width;
+  const int64_t groups = ceil_div(std::max(reads, writes), packs * threads);
   return {{"floor_move",
            step,
-           ceil_div(std::max(reads, writes), packs * threads),
+           groups,
            threads,
            {{"packs", packs},
             {"width", width},
             {"stores_wait", int64_t{stores_wait}},
             {"reads", reads},
-            {"writes", writes}}}};
+            {"writes", writes},
+            {"writes_each", ceil_div(writes, groups * threads)}}}};
 }
 
 Dispatches plan_floor_multiply(const Step& step, const Gpu& gpu) {
@@ -49,4 +49,7 @@ Dispatches plan_floor_multiply(const Step& step, const Gpu& gpu) {
            {{"per_round", kPerRound}, {"rounds", step.scalars.integer("count") / (groups * threads * kPerRound)}}}};
 }
 
+const Registration<Planner> kKernels = {{"floor_move", plan_floor_move}, {"floor_multiply", plan_floor_multiply}};
+
+}  // namespace
 }  // namespace fusebench::vulkan

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.hpp"
-#include "vulkan/kernels/kernels.hpp"
+#include "vulkan/dispatch.hpp"
 
 namespace fusebench::vulkan {
 namespace {
@@ -41,8 +41,6 @@ int64_t threads_for(int64_t packs, const Gpu& gpu) {
   return std::min(round_up(packs, gpu.subgroup_size), gpu.max_threads);
 }
 
-}  // namespace
-
 Dispatches plan_hc_post_gate_simple(const Step& step, const Gpu& gpu) {
   return {post(step, 1, 1, std::min(kThreads, gpu.max_threads))};
 }
@@ -73,11 +71,19 @@ Dispatches plan_hc_post_gate_norm(const Step& step, const Gpu& gpu) {
            turns * (comb_iterations(step) + 3) + threads}};
 }
 
-Dispatches plan_rms_norm(const Step& step, const Gpu& gpu) {
+Dispatches plan_rms_norm(const Step& given, const Gpu& gpu) {
+  const Step step = given.with_rank(3, {"src", "dst"});
   const int64_t width = step.is_vectorizable({"src", "weight", "dst"}) ? 4 : 1;
   const int64_t packs = step["dst"].columns() / width;
   const int64_t threads = threads_for(packs, gpu);
   return {{"rms_norm", step, step["dst"].rows(), threads, {{"width", width}}, 2 * ceil_div(packs, threads) + threads}};
 }
 
+const Registration<Planner> kKernels = {{"hc_post", plan_hc_post},
+                                        {"hc_post_gate", plan_hc_post},
+                                        {"hc_post_gate_simple", plan_hc_post_gate_simple},
+                                        {"hc_post_gate_norm", plan_hc_post_gate_norm},
+                                        {"rms_norm", plan_rms_norm}};
+
+}  // namespace
 }  // namespace fusebench::vulkan

@@ -1,9 +1,9 @@
 // The small steps of the unfused chains, and the timer's own.
 #include <algorithm>
 
-#include "cases/ops/map_step.hpp"
 #include "core/arithmetic.hpp"
-#include "vulkan/kernels/kernels.hpp"
+#include "core/kernels/map_step.hpp"
+#include "vulkan/dispatch.hpp"
 
 namespace fusebench::vulkan {
 namespace {
@@ -21,8 +21,6 @@ Dispatch move_rows(const Step& step, const Gpu& gpu, bool gather) {
                       {"elements", moved.elements()},
                       {"columns", moved.columns()}});
 }
-
-}  // namespace
 
 Dispatches plan_map(const Step& step, const Gpu& gpu) {
   const MapStep map(step);
@@ -51,4 +49,12 @@ Dispatches plan_evict(const Step& step, const Gpu& gpu) {
   return {thread_each("evict", step, step["src"].bytes() / 16, gpu)};
 }
 
+const Registration<Planner> kKernels = {{"get_rows", plan_get_rows},
+                                        {"set_rows", plan_set_rows},
+                                        {"cumsum", plan_cumsum},
+                                        {"empty", plan_empty},
+                                        {"evict", plan_evict}};
+const bool kIsRegistered = register_map_kernels<Planner>(plan_map);
+
+}  // namespace
 }  // namespace fusebench::vulkan

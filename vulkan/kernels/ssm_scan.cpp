@@ -1,13 +1,15 @@
 // Chooses the shader and the grid for a scan.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <iterator>
 #include <numeric>
 #include <optional>
 
-#include "cases/ops/scan_step.hpp"
 #include "core/arithmetic.hpp"
-#include "vulkan/kernels/kernels.hpp"
+#include "core/kernels/scan_step.hpp"
+#include "vulkan/dispatch.hpp"
 
 namespace fusebench::vulkan {
 namespace {
@@ -23,6 +25,7 @@ struct Layout {
   Params constants;
   int64_t fixed_iterations = 0;
   int64_t iterations_per_token = 0;
+  std::string path = "token by token";
 };
 
 Layout simple_layout(const ScanSizes& sizes, const Gpu& gpu) {
@@ -90,7 +93,8 @@ std::optional<Layout> prefill_layout(const Step& step, const Gpu& gpu) {
                               {"tile", tile},
                               {"quarter", std::min(gpu.subgroup_size, kWidestTeam) / 4}},
                 .fixed_iterations = 2 * tile * kIterationsPerToken,
-                .iterations_per_token = kIterationsPerToken};
+                .iterations_per_token = kIterationsPerToken,
+                .path = fmt::format("tiles of {} tokens, {} channels a workgroup", tile, channels)};
 }
 
 /// What ssm_scan.glsl asks for beside the views.
@@ -114,14 +118,15 @@ Dispatches dispatches_of(const Layout& layout, const Step& step, const Gpu& gpu)
   const int64_t affordable = (gpu.loop_budget - layout.fixed_iterations) / layout.iterations_per_token;
   const int64_t max_tokens = gpu.loop_budget > 0 ? std::max<int64_t>(affordable, 1) : ScanSizes(step).n_tokens;
   Dispatches dispatches;
-  for (const Step& piece : scan_in_pieces(step, max_tokens)) {
+  for (const Step& piece : in_pieces_of(step, max_tokens)) {
     dispatches.push_back(
         {.shader = layout.shader,
          .step = piece,
          .groups = layout.groups,
          .threads = layout.threads,
          .values = shared_constants(piece).with(layout.constants),
-         .loop_iterations = layout.fixed_iterations + ScanSizes(piece).n_tokens * layout.iterations_per_token});
+         .loop_iterations = layout.fixed_iterations + ScanSizes(piece).n_tokens * layout.iterations_per_token,
+         .path = layout.path});
   }
   return dispatches;
 }
@@ -129,8 +134,6 @@ Dispatches dispatches_of(const Layout& layout, const Step& step, const Gpu& gpu)
 Dispatches plan_token_by_token(const Step& step, const Gpu& gpu) {
   return dispatches_of(decode_layout(step, gpu).value_or(simple_layout(ScanSizes(step), gpu)), step, gpu);
 }
-
-}  // namespace
 
 Dispatches plan_ssm_scan_simple(const Step& step, const Gpu& gpu) {
   return dispatches_of(simple_layout(ScanSizes(step), gpu), step, gpu);
@@ -144,10 +147,14 @@ Dispatches plan_ssm_scan(const Step& step, const Gpu& gpu) {
   if (!prefill || tiled_tokens < kFewestTiledTokens) return plan_token_by_token(step, gpu);
   if (sizes.snapshots == 1) return dispatches_of(*prefill, step, gpu);
 
-  const std::vector<Step> parts = split_scan(step, tiled_tokens);
+  const std::vector<Step> parts = split_tokens(step, tiled_tokens);
   Dispatches dispatches = dispatches_of(*prefill, parts.front(), gpu);
   std::ranges::move(plan_token_by_token(parts.back(), gpu), std::back_inserter(dispatches));
   return dispatches;
 }
 
+const Registration<Planner> kKernels = {
+    {"ssm_scan", plan_ssm_scan}, {"ssm_scan_simple", plan_ssm_scan_simple}, {"ssm_scan_gate", plan_ssm_scan}};
+
+}  // namespace
 }  // namespace fusebench::vulkan

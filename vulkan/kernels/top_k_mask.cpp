@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "cases/ops/mask_step.hpp"
-#include "vulkan/kernels/kernels.hpp"
+#include "core/kernels/mask_step.hpp"
+#include "vulkan/dispatch.hpp"
 
 namespace fusebench::vulkan {
 namespace {
@@ -68,10 +68,9 @@ void add_selection(Dispatch& dispatch) {
   const int64_t digit_bits = std::countr_zero<uint64_t>(4 * dispatch.threads);
   dispatch.values =
       dispatch.values.with({{"digit_bits", digit_bits}, {"packed_scores", int64_t{score.is_vectorizable()}}});
+  dispatch.path = std::to_string(dispatch.threads) + " threads a workgroup";
   dispatch.loop_iterations += (ceil_div(64, digit_bits) + 8) * (ceil_div(score.columns(), dispatch.threads) + 128);
 }
-
-}  // namespace
 
 Dispatches plan_top_k_mask(const Step& step, const Gpu& gpu) {
   const MaskSizes size(step);
@@ -112,4 +111,10 @@ Dispatches plan_top_k(const Step& step, const Gpu& gpu) {
   return {dispatch};
 }
 
+const Registration<Planner> kKernels = {{"top_k_mask", plan_top_k_mask},
+                                        {"top_k_mask_simple", plan_top_k_mask_simple},
+                                        {"top_k_select_mask", plan_top_k_select_mask},
+                                        {"top_k", plan_top_k}};
+
+}  // namespace
 }  // namespace fusebench::vulkan

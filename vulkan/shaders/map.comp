@@ -14,14 +14,15 @@ layout(push_constant) uniform Args {
   float first, second;
 };
 
-layout(constant_id = 10) const uint op = 0;
+layout(constant_id = 10) const int op = 0;
 layout(constant_id = 11) const uint dst_type = 0;
 layout(constant_id = 12) const bool one_row = false;
 layout(constant_id = 13) const bool whole_packs = false;  // every operand has only whole, aligned ones
 
-// As MapOp.
-const uint op_fill = 0, op_copy = 1, op_cast = 2, op_scale = 3, op_clamp = 4, op_sigmoid = 5, op_add = 6, op_sub = 7,
-           op_mul = 8, op_silu_gate = 9, op_concat = 10;
+float fast_exp(float v) { return exp(v); }
+float divide(float x, float y) { return x / y; }
+#define FUNCTION
+#include "map_ops.inc"
 
 const uint size = dst_type == type_f16 ? 2 : 4;
 const uint width = 16 / size;
@@ -58,18 +59,7 @@ uvec4 load_run(uint64_t start, uint stride) {
   return run;
 }
 
-float compute(float x, float y) {
-  switch (op) {
-    case op_scale: return x * first + second;
-    case op_clamp: return clamp(x, first, second);
-    case op_sigmoid: return sigmoid(x);
-    case op_add: return x + y;
-    case op_sub: return x - y;
-    case op_mul: return x * y;
-    case op_silu_gate: return silu(x) * y;
-  }
-  return first;
-}
+float compute(float x, float y) { return map_value(op, x, y, first, second); }
 
 // One word of dst, which holds two elements if they are f16.
 uint apply(uint x, uint y) {
@@ -85,7 +75,7 @@ void map_one(uvec4 at) {
   if (op == op_concat) {
     result = load_bits(at.w < a_size3 ? a_at(at) : b_at(at - uvec4(0, 0, 0, a_size3)), size);
   } else {
-    result = apply(op != op_fill ? load_bits(a_at(at), size) : 0, op >= op_add ? load_bits(b_at(at), size) : 0);
+    result = apply(op != op_fill ? load_bits(a_at(at), size) : 0, has_two_inputs(op) ? load_bits(b_at(at), size) : 0);
   }
   store_bits(dst_at(at), result, size);
 }
@@ -100,6 +90,6 @@ void main() {
     return;
   }
   const uvec4 x = op != op_fill ? load_run(a_at(at), a_stride3) : uvec4(0);
-  const uvec4 y = op >= op_add ? load_run(b_at(at), b_stride3) : uvec4(0);
+  const uvec4 y = has_two_inputs(op) ? load_run(b_at(at), b_stride3) : uvec4(0);
   U32x4(target).value = uvec4(apply(x.x, y.x), apply(x.y, y.y), apply(x.z, y.z), apply(x.w, y.w));
 }

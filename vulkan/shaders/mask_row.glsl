@@ -58,7 +58,19 @@ void locate_row(uint row) {
 }
 
 uint load_mask(uint cell) { return load_bits(mask_row + cell_size * along(cell, mask_stride3), cell_size); }
-void store_out(uint cell, uint bits) { store_bits(out_row + cell_size * along(cell, out_stride3), bits, cell_size); }
+
+// A scatter overwrites what another thread has filled, and a barrier orders only coherent writes.
+layout(buffer_reference, std430, buffer_reference_align = 2) coherent buffer Cell16 { uint16_t value; };
+layout(buffer_reference, std430, buffer_reference_align = 4) coherent buffer Cell32 { uint value; };
+
+void store_out(uint cell, uint bits) {
+  const uint64_t address = out_row + cell_size * along(cell, out_stride3);
+  if (cell_size == 2) {
+    Cell16(address).value = uint16_t(bits);
+  } else {
+    Cell32(address).value = bits;
+  }
+}
 
 // Copies a piece's cells straight from the mask to the output.
 void scatter(uvec4 piece) {

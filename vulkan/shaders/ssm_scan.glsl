@@ -1,6 +1,7 @@
 // What the scan's shaders share: their operands, and the element-wise work before and after the recurrence.
 
 #include "common.glsl"
+#include "layer_math.glsl"
 
 // Exactly the 128 bytes that every device offers.
 layout(push_constant) uniform Operands {
@@ -51,10 +52,6 @@ layout(constant_id = 48) const uint state_out_stride2 = 0;
 layout(constant_id = 49) const uint state_out_stride3 = 0;
 layout(constant_id = 50) const uint state_out_stride4 = 0;
 
-uint64_t offset_of(uvec4 at, uvec4 stride) {
-  return along(at[0], stride[0]) + along(at[1], stride[1]) + along(at[2], stride[2]) + along(at[3], stride[3]);
-}
-
 // Where an element lies in each operand.
 uint64_t in_state(uint slot, uint head, uint channel, uint n) {
   return offset_of(uvec4(slot, head, channel, n), uvec4(state_stride0, state_stride1, state_stride2, state_stride3));
@@ -90,18 +87,6 @@ float load_skip(uint head) { return gated ? load(D, along(head, D_stride0)) : 0.
 float load_dt(uint seq, uint token, uint head) {
   return load(dt, along(seq, dt_stride0) + along(token, dt_stride1) + along(head, dt_stride2));
 }
-
-// log(1 + e^v), as max(v, 0) + 2 atanh(e / (2 + e)) with e = e^-|v|: nothing overflows, and small results keep their
-// digits, which GLSL's log would lose. The series' argument is at most 1/3, so seven terms reach f32's precision.
-float softplus(float v) {
-  const float e = exp(-abs(v));
-  const float s = e / (2.0 + e), q = s * s;
-  const float tail = 2.0 / 7 + q * (2.0 / 9 + q * (2.0 / 11 + q * (2.0 / 13)));
-  return max(v, 0.0) + s * (2.0 + q * (2.0 / 3 + q * (2.0 / 5 + q * tail)));
-}
-
-// sum + dot(a, b) in four instructions, not five.
-float add_dot(float sum, vec4 a, vec4 b) { return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum)))); }
 
 // What `ssm_scan_gate` makes of the scan's output.
 float gate_output(float scanned, float x_value, float skip, float z_value) {

@@ -5,6 +5,8 @@
 
 layout(constant_id = 31) const bool whole_packs = false;
 
+layout(buffer_reference, std430, buffer_reference_align = 16) coherent buffer CellPack { uvec4 value; };
+
 bool wants(uvec4 piece) { return true; }
 void keep(uvec4 piece) { scatter(piece); }
 
@@ -15,7 +17,7 @@ void main() {
   const uint word = cell_size == 2 ? minus_infinity * 0x10001 : minus_infinity;
   for (uint cell = gl_LocalInvocationIndex * cells; cell < n_kv; cell += threads * cells) {
     if (whole_packs) {
-      U32x4(out_row + along(cell, cell_size)).value = uvec4(word);
+      CellPack(out_row + along(cell, cell_size)).value = uvec4(word);
     } else {
       store_out(cell, minus_infinity);
     }

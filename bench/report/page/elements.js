@@ -40,6 +40,7 @@ const hasFailed = (row) => row.status === "fail" || row.status === "crashed";
 const isTimed = (row) => row.status === "pass" && row.median_us > 0;
 
 const colour = (index) => `var(--c${index % 6})`;
+const isFused = (row) => (row.role ?? row.variant) === "fused";
 const variantNames = distinct(["fused", "unfused", "simple", ...file.results.map((row) => row.variant)]);
 const colourOfVariant = (variant) => colour(variantNames.indexOf(variant));
 

@@ -45,6 +45,7 @@ function drawTimes() {
   const ofOp = narrow(rows, "op");
   const ofModel = narrow(ofOp, "model", ofOp.find((row) => overview.headline.includes(row.case))?.model);
   show("headline", headline(rows));
+  show("peers", peerView(chosen));
   show("variants", ofModel.length ? [html("h3", {}, chosen.op), variantBars(ofModel)] : null);
   show("split", savingSplit(ofModel));
   show("scaling", scaling(ofOp));
@@ -55,5 +56,6 @@ filled(document.getElementById("notices"), {}, notices());
 drawTimes();
 show("support", supportMatrix(file.results));
 show("tokens", tokenView(file.model_view));
+show("shares", shareView(file.model_view));
 show("rows", rowTable(file.results));
 show("sources", table(["run", "commit", "date", "backend", "device", "driver"], overview.sources));

@@ -1,7 +1,7 @@
 // What fusion saves, from timed rows of one mode and cache state.
 
-const hasSaving = (row) => row.variant === "fused" && row.speedup > 0;
-const hasRival = (row) => row.variant === "fused" && row.rival_speedup > 0;
+const hasSaving = (row) => isFused(row) && row.speedup > 0;
+const hasRival = (row) => isFused(row) && row.rival_speedup > 0;
 const levelLabel = (level) => (level === "upstream" ? "upstream, as we render it" : level);
 const caseCell = ([row]) => html("span", { title: row.case }, labelOf(row));
 
@@ -28,6 +28,24 @@ function headline(rows) {
   if (leading.length === 0 || leading.length === cases.length) return speedupTable(cases);
   const all = html("details", {}, html("summary", {}, `All ${cases.length} cases`), speedupTable(cases));
   return [speedupTable(leading), all];
+}
+
+function peerView({ mode, cache }) {
+  const races = overview.races
+    .map(({ peer, fused, speedup }) => ({ peer: file.results[peer], fused: file.results[fused], speedup }))
+    .filter(({ peer }) => peer.mode === mode && peer.cache === cache);
+  if (races.length === 0) return null;
+  const winner = (speedup) => (speedup === 1 ? faint("neither")
+    : speedup > 1 ? `fused, ${figure(speedup)}×` : html("b", {}, `peer, ${figure(1 / speedup)}×`));
+  const line = ({ peer, fused, speedup }) => [
+    html("b", {}, peer.op), caseCell([peer]), targetOf(peer).label,
+    [peer.variant, faint(` ${peer.version ?? ""}`),
+     peer.preparation !== null && html("div", { class: "faint" }, `untimed: ${peer.preparation}`)],
+    precisionOf(peer), peer.nmse === null ? "" : Math.sqrt(peer.nmse).toExponential(1),
+    figure(peer.median_us), figure(fused.median_us), winner(speedup),
+  ];
+  const titles = ["op", "case", "backend", "peer", "class met", "RMS error", "µs", "fused, µs", "faster"];
+  return table(titles, races.map(line), [5, 6, 7]);
 }
 
 function timeBar(name, row, scale, fill) {
@@ -75,7 +93,8 @@ function savingSplit(rows) {
 function tokenView(rows) {
   if (rows.length === 0) return null;
   const levels = distinct(rows.map((row) => row.level));
-  const leading = (own) => [[html("b", {}, own[0].model), html("div", { class: "faint" }, own[0].calls)], own[0].mode];
+  const about = (row) => html("div", { class: "faint", title: row.calls }, row.note ?? row.calls);
+  const leading = (own) => [[html("b", {}, own[0].model), about(own[0])], own[0].mode];
   const outcome = (row) => row.saved_us !== 0 && html("span", { class: "faint", style: "grid-column:2/4" },
     `saves ${figure(row.saved_us)} µs`,
     row.projected_tokens_per_s !== null && `; projected ${figure(row.projected_tokens_per_s)} tokens/s`);
@@ -84,4 +103,17 @@ function tokenView(rows) {
   return tableByTarget(["model", "mode"], lines, leading, (own, all) =>
     html("div", { class: "bars" }, own.map((row) =>
       [timeBar(levelLabel(row.level), row, scaleFor(own, all), colour(levels.indexOf(row.level))), outcome(row)])));
+}
+
+function shareView(tokens) {
+  const rows = tokens.flatMap(({ model, backend, device, ops }) => ops.map((op) => ({ model, backend, device, ...op })));
+  if (rows.length === 0) return null;
+  const percent = (share) => `${(100 * share).toFixed(0)}%`;
+  const line = (label, share, detail, fill) =>
+    [faint(label), track(bar(Math.max(share, 0), fill)), html("span", {}, percent(share), faint(` ${detail} µs`))];
+  const lines = groups(rows, (row) => [row.model, row.op]);
+  const leading = ([row]) => [row.model, [html("b", {}, row.op), faint(` × ${row.calls}`)]];
+  return tableByTarget(["model", "op"], lines, leading, ([row]) => html("div", { class: "bars" },
+    line("of the time", row.time_share, figure(row.upstream_us), colour(1)),
+    line("of the saving", row.saving_share, figure(row.saved_us), colour(2))));
 }

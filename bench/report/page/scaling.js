@@ -46,8 +46,8 @@ function scalingPanel(target, all) {
     svg("text", { x: (PANEL.left + right) / 2, y: PANEL.height - 5, "text-anchor": "middle" },
         "bytes the op must move"),
     svg("polyline", { points: floorPoints.join(" ") }),
-    rows.filter((row) => row.variant !== "fused").map(point),
-    rows.filter((row) => row.variant === "fused").map(point));
+    rows.filter((row) => !isFused(row)).map(point),
+    rows.filter(isFused).map(point));
   return html("div", {}, html("h3", {}, target.label), chart);
 }
 

@@ -60,6 +60,7 @@ const COLUMNS = [
   { title: "GB/s", value: (row) => row.gb_per_s, format: figure },
   { title: "error ÷ bound", value: (row) => row.max_error_ratio, format: figure },
   { title: "precision", value: (row) => (row.status === "pass" ? precisionOf(row) : null) },
+  { title: "what ran", value: (row) => row.kernels },
   { title: "note", value: (row) => row.reason ?? (targetOf(row).is_gpu ? row.warning : null) },
 ];
 

@@ -1,0 +1,11 @@
+set(FUSEBENCH_GGML "" CACHE PATH "A build folder or an install prefix of llama.cpp or ggml: the default for --ggml")
+if(FUSEBENCH_GGML AND NOT IS_DIRECTORY ${FUSEBENCH_GGML})
+  message(FATAL_ERROR "FUSEBENCH_GGML=${FUSEBENCH_GGML} is no folder")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp import/*.cpp translators/*.cpp)
+fusebench_library(fusebench_ggml ${sources})
+fusebench_compile_together(. import)
+fusebench_embed(fusebench_ggml shim/api.hpp shim/ggml_shim.cpp shim/llama_shim.cpp)
+set_source_files_properties(build.cpp PROPERTIES COMPILE_DEFINITIONS FUSEBENCH_DEFAULT_GGML="${FUSEBENCH_GGML}")
+target_link_libraries(fusebench_ggml PUBLIC fusebench_cases fusebench_cuda PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})

@@ -1,0 +1,22 @@
+// A kernel's statements, which are the same in CUDA and GLSL. The preludes make up for the differences.
+#pragma once
+
+#include "codegen/schedule.hpp"
+
+namespace fusebench::codegen {
+
+struct Body {
+  std::string text;
+  int64_t loop_iterations;  // an upper estimate for one thread
+};
+
+/// `unroll` is the line that asks the compiler to unroll the next loop.
+Body print_body(const Kernel& kernel, const Schedule& schedule, const std::string& unroll);
+
+/// Who owns which data, as comment lines.
+std::string describe(const Kernel& kernel, const Schedule& schedule);
+
+/// So many rows, in terms of the batch's size where they are a multiple of it. `name` is that argument's.
+std::string count_in_batches(int64_t count, const Batch& batch, const std::string& name);
+
+}  // namespace fusebench::codegen

@@ -1,0 +1,16 @@
+# Built as C, since the header promises to be C; and against the first release's header, which must keep loading.
+enable_language(C)
+function(test_plugin name)
+  add_library(${name} MODULE host_plugin.c)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/data/v1)
+  target_compile_definitions(${name} PRIVATE ${ARGN})
+  target_compile_options(${name} PRIVATE -std=c99 -Wall -Wextra -Wpedantic)
+  string(TOUPPER ${name} macro)
+  target_compile_definitions(adapters_test PRIVATE ${macro}="$<TARGET_FILE:${name}>")
+  add_dependencies(adapters_test ${name})
+endfunction()
+
+fusebench_test(adapters_test SOURCES model_config_test.cpp plugin_test.cpp ties_test.cpp LIBRARIES fusebench_adapters)
+test_plugin(host_plugin)
+test_plugin(plugin_of_another_version STATED_VERSION=999)
+test_plugin(plugin_without_entry fusebench_get_plugin=misspelt)

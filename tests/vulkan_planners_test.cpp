@@ -1,0 +1,82 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <set>
+#include <spirv-tools/libspirv.hpp>
+
+#include "cases/cards.hpp"
+#include "tests/planned_steps.hpp"
+#include "tests/shared_memory.hpp"
+#include "vulkan/interface.hpp"
+#include "vulkan/strict_floats.hpp"
+
+namespace fusebench::vulkan {
+namespace {
+
+struct Card {
+  const char* caps;
+  int64_t subgroup_size;
+};
+
+/// NVIDIA's Vulkan driver gives a workgroup 1024 threads and 48 KiB on every card.
+Gpu gpu_of(const Card& card) { return Gpu{card.subgroup_size, 1024, 48 * kKiB, 192}.capped(parse_caps({card.caps})); }
+
+constexpr Card kCards[] = {{"t4", 32},       {"a100", 32},          {"rtx3090", 32},   {"rtx4090", 32},
+                           {"rtx5090", 32},  {"rx7900xtx", 32},     {"rx7900xtx", 64}, {"arc-a770", 16},
+                           {"arc-a770", 32}, {"vulkan-minimum", 32}};
+
+TEST(VulkanPlanners, EveryModelFitsEveryCard) {
+  const std::vector<PlannedStep> steps = steps_of_models("vulkan");
+  std::map<std::string, ShaderInterface> interfaces;
+  std::map<std::string, SharedMemory> memories;
+  for (const auto& [name, spirv] : bundled_shaders()) interfaces.emplace(name, spirv), memories.emplace(name, spirv);
+  int64_t most_bytes = 0;
+  for (const Card& card : kCards) {
+    const Gpu gpu = gpu_of(card);
+    for (const auto& [case_name, step] : steps) {
+      SCOPED_TRACE(testing::Message() << card.caps << " at " << card.subgroup_size << ", " << case_name);
+      for (const Dispatch& dispatch : bundled_planners().at(step.kernel)(step, gpu)) {
+        ASSERT_GE(dispatch.groups, 1) << dispatch.shader;
+        ASSERT_LE(dispatch.threads, gpu.max_threads) << dispatch.shader;
+        ASSERT_EQ(dispatch.threads % gpu.subgroup_size, 0) << dispatch.shader;
+        const Arguments arguments(interfaces.at(dispatch.shader), dispatch, gpu);
+        const int64_t bytes = memories.at(dispatch.shader).bytes(arguments.specialized);
+        ASSERT_LE(bytes, gpu.max_shared_bytes) << dispatch.shader;
+        most_bytes = std::max(most_bytes, bytes);
+      }
+    }
+  }
+  EXPECT_GT(most_bytes, 32 * kKiB) << "the larger cards' memory is used, and is seen to be";
+}
+
+TEST(VulkanPlanners, RealCardsTakeEveryModelsPrefillInTiles) {
+  int64_t prefills = 0;
+  for (const auto& [case_name, step] : steps_of_models("vulkan")) {
+    if (!std::set<std::string>{"ssm_scan", "ssm_scan_gate", "gated_delta_net", "delta_net_block"}.contains(
+            step.kernel) ||
+        case_name.find("n_tokens=512") == std::string::npos)
+      continue;
+    for (const Card& card : std::span(kCards).first(std::size(kCards) - 1)) {
+      EXPECT_THAT(bundled_planners().at(step.kernel)(step, gpu_of(card)).at(0).shader, testing::EndsWith("_prefill"))
+          << card.caps << ", " << case_name;
+      ++prefills;
+    }
+  }
+  EXPECT_GT(prefills, 80);
+}
+
+TEST(StrictFloats, LeavesEveryShaderValidAndHonouringInfinities) {
+  const spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_2);
+  const std::vector<uint32_t> widths = {16, 32};
+  for (const auto& [name, spirv] : bundled_shaders()) {
+    const Spirv strict = with_strict_floats(spirv, widths);
+    EXPECT_TRUE(tools.Validate(strict)) << name;
+    std::string text;
+    tools.Disassemble(strict, &text);
+    EXPECT_THAT(text, testing::HasSubstr("OpExecutionMode %main SignedZeroInfNanPreserve 32")) << name;
+    EXPECT_EQ(with_strict_floats(spirv, {}), spirv);
+  }
+}
+
+}  // namespace
+}  // namespace fusebench::vulkan

@@ -1,0 +1,1 @@
+../../core/kernels/activations.inc

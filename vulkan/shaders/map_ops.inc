@@ -1,0 +1,1 @@
+../../core/kernels/map_ops.inc
