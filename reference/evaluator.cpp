@@ -104,6 +104,14 @@ class Evaluator {
                  [&](int64_t index) { set_element(tensor, index, change(element_of(tensor, index))); });
   }
 
+  /// A computed result is converted as it is made, and a second conversion would change nothing.
+  bool is_converted(const Ref& ref) const {
+    const int maker = graph_.tensors[ref.tensor].node;
+    if (maker < 0) return false;
+    const auto rule = registry<PrimitiveRule>().find(graph_.nodes[maker].kernel);
+    return rule != registry<PrimitiveRule>().end() && !rule->second.only_moves;
+  }
+
   void add_primitive(const Graph::Node& node) {
     const Graph::Tensor& tensor = graph_.tensors[node.result()];
     const PrimitiveRule& rule = registry<PrimitiveRule>().at(node.kernel);
@@ -111,7 +119,7 @@ class Evaluator {
     PrimitiveCall call{node.scalars, node.target ? node.target->shape() : tensor.shape, numerics_};
     for (const auto& [name, ref] : node.inputs) {
       Shared input = read(ref);
-      if (has_short_type && ref.type() != DType::i32)
+      if (has_short_type && ref.type() != DType::i32 && !is_converted(ref))
         input = std::make_shared<Expected>(converted(*input, numerics_.precision));
       call.inputs[name] = input;
     }

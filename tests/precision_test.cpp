@@ -1,5 +1,5 @@
-// The classes of precision, against scans organised as real tensor-core kernels are: in chunks, with every operand of
-// every product converted.
+// The classes of precision, against kernels that convert all that they may. The scan is organised as real tensor-core
+// kernels are: in chunks, with every operand of every product converted.
 #include <gmock/gmock.h>
 
 #include "bench/check/answer_key.hpp"
@@ -111,6 +111,41 @@ TEST(Precision, OperandsPastF16sRangeAreSaidToBeUntested) {
   EXPECT_FALSE(verdict.failure);
   EXPECT_EQ(verdict.untested_share, 1);
   EXPECT_TRUE(verdict_on(key, outputs, Precision::bf16).failure) << "bf16 has the range of f32";
+}
+
+/// `gate_rms_norm` as three kernels that keep all their tensors in `type`, with the result times `factor`.
+Tensors gated_norm(const Problem& problem, Operands type, double factor = 1) {
+  const auto round = [type](double value) { return double{converted(static_cast<float>(value), type)}; };
+  const auto input = [&](const char* name, int64_t index) {
+    const HostTensor& tensor = problem.inputs().at(name);
+    return round(tensor.value(index % tensor.elements()));
+  };
+  const auto gated = [&](int64_t index) {
+    return round(input("x", index) * input("z", index) / (1 + std::exp(-input("z", index))));
+  };
+  HostTensor out(DType::f32, problem.inputs().at("x").shape);
+  const int64_t width = out.shape.back();
+  for (int64_t first = 0; first < out.elements(); first += width) {
+    double squares = 0;
+    for (int64_t index = first; index < first + width; ++index) squares += gated(index) * gated(index);
+    const double rms = std::sqrt(squares / static_cast<double>(width) + problem.params().real("eps"));
+    for (int64_t index = first; index < first + width; ++index)
+      out.as<float>()[index] = static_cast<float>(factor * round(round(gated(index) / rms) * input("weight", index)));
+  }
+  return {{"out", out}};
+}
+
+TEST(Precision, AChainAllowsForOneConversionOfEachTensor) {
+  AnswerKey key(Problem(Case(find_op("gate_rms_norm"), "test", {}), 0));
+  for (const auto& [type, own] : {std::pair{Operands::truncated_tf32, Precision::reduced},
+                                  {Operands::f16, Precision::reduced},
+                                  {Operands::bf16, Precision::bf16}}) {
+    const Verdict verdict = verdict_on(key, gated_norm(key.problem(), type), Precision::bf16);
+    EXPECT_EQ(verdict.failure.value_or(""), "");
+    EXPECT_EQ(verdict.met.precision, own);
+  }
+  EXPECT_TRUE(verdict_on(key, gated_norm(key.problem(), Operands::f32, 1.01), Precision::reduced).failure);
+  EXPECT_TRUE(verdict_on(key, gated_norm(key.problem(), Operands::f32, 1.08), Precision::bf16).failure);
 }
 
 TEST(Precision, IsDeclaredInWords) {
