@@ -7,6 +7,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "bench/check/shrink.hpp"
 #include "bench/cli/request.hpp"
 #include "cases/file_case.hpp"
 #include "core/errors.hpp"
@@ -131,6 +132,13 @@ TEST_F(SessionTest, AFailureIsShrunkAndACrashOnTheWayCostsOnlyTheSearch) {
   const Row unshrunk = run(skips_from_column_5).rows.at(2);
   EXPECT_EQ(unshrunk.reason, row.reason);
   EXPECT_FALSE(unshrunk.smallest_case);
+}
+
+TEST(Shrink, ReturnsToASizeThatAnotherHeldUp) {
+  const Params smaller = shrink(Case(find_op("moe_route"), "test", {{"n_expert", 64}, {"k", 8}}),
+                                [](const Case& candidate) { return candidate.params().integer("k") >= 2; });
+  EXPECT_EQ(smaller.integer("k"), 2);
+  EXPECT_EQ(smaller.integer("n_expert"), 2);
 }
 
 TEST_F(SessionTest, SavingsFollowFromTheRowsOwnFigures) {

@@ -36,15 +36,20 @@ Params shrink(const Case& failing, const std::function<bool(const Case&)>& fails
     smaller.set(name, size);
     return true;
   };
-  for (const std::string& name : names) {
+  const auto lower = [&](const std::string& name) {
+    const int64_t before = failing.params().with(smaller).integer(name);
     int64_t passes = 0;
-    int64_t least = failing.params().integer(name);
+    int64_t least = before;
     for (int64_t size = 1; size < least; size = next_guess(size)) (try_size(name, size) ? least : passes) = size;
     while (least - passes > 1) {
       const int64_t middle = (passes + least) / 2;
       (try_size(name, middle) ? least : passes) = middle;
     }
-  }
+    return least < before;
+  };
+  // One size can hold another up, as a slice does its source, so each is tried again after any other has shrunk.
+  for (size_t turn = 0, settled = 0; settled < names.size(); ++turn)
+    settled = lower(names[turn % names.size()]) ? 1 : settled + 1;
   return smaller;
 }
 
