@@ -14,7 +14,7 @@ namespace {
 
 /// Our own unfused chains are baselines, and a near miss is meant not to fuse.
 bool must_fuse(const Row& row) {
-  return row.status == Status::pass && !row.model.starts_with(kNearMiss) &&
+  return row.status == Status::pass && !row.is_near_miss() &&
          (row.backend == "ggml" || row.has_role(Role::fused) || row.has_role(Role::user));
 }
 

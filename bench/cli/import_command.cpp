@@ -44,7 +44,6 @@ void write_files(const fs::path& folder, const std::map<std::string, std::string
 }
 
 void show(const ggml::ImportedModel& model, const std::string& folder) {
-  constexpr Table::Align kRight = Table::Align::right;
   const auto text = [](auto number) { return std::to_string(number); };
   Table chains{{{"stretch"}, {"nodes", kRight}, {"in a token", kRight}, {"in a prefill", kRight}}};
   for (const ggml::ImportedChain& chain : model.chains)

@@ -115,16 +115,16 @@ std::vector<Job> suite_jobs(const Selection& selection, const Names& suites, con
   std::vector<Job> jobs;
   for (const std::string& suite : suites) {
     for (const Case& base : suite_cases(suite, models.empty() ? known_models() : models, ops)) {
+      const bool is_bundled_model = std::ranges::count(known_models(), base.model(), &Model::name) > 0;
       // A chain on its own is at its file's sizes, whichever model has one of its name.
-      if (is_user_op(base.op()) && models.empty() &&
-          std::ranges::count(known_models(), base.model(), &Model::name) > 0 &&
+      if (is_user_op(base.op()) && models.empty() && is_bundled_model &&
           !base.op().own_cases("models").contains(base.model()))
         continue;
       // The chains that come with a model of the user's have cases of their own too.
       const bool is_own = is_user_op(base.op()) && suite != "models" && selection.models.empty();
       if (!admits(model_names, base.model()) && !is_own) continue;
-      const bool is_listed = std::ranges::count(known_models(), base.model(), &Model::name) > 0 &&
-                             selection.own_models.empty() && (!is_user_op(base.op()) || !models.empty());
+      const bool is_listed =
+          is_bundled_model && selection.own_models.empty() && (!is_user_op(base.op()) || !models.empty());
       const std::string origin =
           fmt::format("--suite {} --op {}{}", suite, base.op().name(), is_listed ? " --model " + base.model() : "");
       for (const Params& overrides : overrides_for(base.op(), selection.sets)) {

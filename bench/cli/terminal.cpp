@@ -87,7 +87,6 @@ constexpr double kSecondsBeforeEstimate = 10, kSecondsBetweenEstimates = 30;
 
 void show_shares(const TokenRow& token, const std::string& where) {
   const auto percent = [](double share) { return fmt::format("{}%", std::lround(100 * share)); };
-  constexpr Table::Align kRight = Table::Align::right;
   const std::string against = token.ops_against.value_or("upstream");
   Table table{{{"op"},
                {"calls", kRight},

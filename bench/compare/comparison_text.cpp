@@ -35,7 +35,6 @@ Table table_of(const Comparison& comparison, auto is_wanted) {
   });
   const std::map<std::string, std::string> labels = case_labels(all);
 
-  constexpr Table::Align kRight = Table::Align::right;
   Table table{{{"op"},
                {"case"},
                {"variant"},

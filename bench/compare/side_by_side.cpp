@@ -32,8 +32,7 @@ Results side_alone(const Results& results, const std::string& side) {
   return alone;
 }
 
-bool is_near_miss(const Row& row) { return row.model.starts_with(kNearMiss); }
-bool is_wrong(const Row* row) { return row && (row->status == Status::fail || row->status == Status::crashed); }
+bool is_wrong(const Row* row) { return row && row->went_wrong(); }
 bool ran(const Row* row) { return row && row->status != Status::unsupported; }
 
 /// Beyond `compare`: any wrong answer fails, and so does a fusion that has stopped firing, on any device.
@@ -41,7 +40,7 @@ void judge_further(ComparedRow& compared) {
   const auto& [before, after] = compared.rows;
   if (is_wrong(after) && is_wrong(before)) compared.note = "in the base too: " + compared.note;
   compared.is_regression |= is_wrong(after);
-  if (compared.is_regression || !before || !after || !before->launches || !after->launches || is_near_miss(*after))
+  if (compared.is_regression || !before || !after || !before->launches || !after->launches || after->is_near_miss())
     return;
   const bool is_worth_it = compared.change == Change::faster && compared.time_was_judged;
   if (before->status == Status::pass && *after->launches > *before->launches && !is_worth_it)
@@ -102,7 +101,6 @@ std::vector<std::string> SideBySide::remarks() const {
 }
 
 Table SideBySide::table(bool of_quiet_near_misses) const {
-  constexpr Table::Align kRight = Table::Align::right;
   Table table{{{"op"},
                {"case"},
                {"variant"},
@@ -117,7 +115,7 @@ Table SideBySide::table(bool of_quiet_near_misses) const {
   for (const ComparedRow& compared : comparison_.rows) {
     const RowPair& pair = compared.rows;
     const Row& row = pair.any();
-    const bool is_quiet = is_near_miss(row) && compared.change == Change::same && !is_wrong(pair.after);
+    const bool is_quiet = row.is_near_miss() && compared.change == Change::same && !is_wrong(pair.after);
     if (is_quiet != of_quiet_near_misses) continue;
     const std::string device = after_.context.devices.size() > 1 ? " on " + split(row.device, ':')[0] : "";
     table.rows.push_back({row.op, labels.contains(row.case_name) ? labels.at(row.case_name) : row.model,
@@ -134,7 +132,7 @@ Table SideBySide::kernel_table() const {
   for (const ComparedRow& compared : comparison_.rows) {
     const auto kernels = [](const Row* row) { return row ? row->kernels.value_or("") : ""; };
     const auto& [before, after] = compared.rows;
-    if (after && after->kernels && !is_near_miss(*after))
+    if (after && after->kernels && !after->is_near_miss())
       lines.insert({after->op, after->variant, kernels(before), kernels(after)});
   }
   return {{{"op"}, {"variant"}, {names_[0]}, {names_[1]}}, {lines.begin(), lines.end()}};

@@ -43,7 +43,6 @@ SlowSpots::SlowSpots(const Results& results, double threshold_percent) {
 }
 
 Table SlowSpots::table() const {
-  constexpr Table::Align kRight = Table::Align::right;
   Table table{{{"case"}, {"on"}, {"timing"}, {"fused µs", kRight}, {"beaten by"}, {"µs", kRight}, {"by", kRight}}};
   for (const auto& [fused, faster, ratio] : spots_) {
     table.rows.push_back({fused->case_name, fused->backend, condition_label(*fused), format_figure(fused->median_us),

@@ -11,8 +11,6 @@
 namespace fusebench {
 namespace {
 
-constexpr Table::Align kRight = Table::Align::right;
-
 std::string count_text(std::optional<int64_t> count) { return count ? std::to_string(*count) : ""; }
 
 std::string interval_text(std::optional<double> low, std::optional<double> high) {
@@ -121,7 +119,7 @@ std::string token_notes(const Results& results) {
 Table failure_table(const Results& results, const Overview& overview) {
   Table table{{{"case"}, {"variant"}, {"backend"}, {"status"}, {"reason"}}};
   for (const Row& row : results.rows) {
-    if (row.status != Status::fail && row.status != Status::crashed) continue;
+    if (!row.went_wrong()) continue;
     std::vector<std::string> cells = {row.case_name, row.variant, label_of_target(overview, row),
                                       std::string(name_of(row.status)), row.reason.value_or("")};
     if (std::ranges::count(table.rows, cells) == 0) table.rows.push_back(std::move(cells));

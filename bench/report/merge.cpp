@@ -15,7 +15,7 @@ using Key = std::vector<std::string>;
 Key key_of(const Row& row) { return {row.case_name, row.variant, row.backend, row.device, condition_label(row)}; }
 Key key_of(const TokenRow& row) { return {row.model, row.level, row.backend, row.device, row.mode}; }
 
-bool failed(const Row& row) { return row.status == Status::fail || row.status == Status::crashed; }
+bool failed(const Row& row) { return row.went_wrong(); }
 bool failed(const TokenRow&) { return false; }
 
 std::string outcome_of(const TokenRow& row) { return format_figure(row.median_us) + " µs"; }

@@ -19,6 +19,8 @@ struct Table {
   std::vector<std::vector<std::string>> rows = {};
 };
 
+constexpr Table::Align kRight = Table::Align::right;
+
 /// Leaves out the rows that would take it past `most_bytes`, and says how many.
 std::string markdown_table(const Table& table, size_t most_bytes = std::string::npos);
 std::string terminal_table(const Table& table);

@@ -86,6 +86,8 @@ struct Row {
   std::optional<std::string> preparation;
   std::optional<std::string> graph_obstacle;
 
+  bool went_wrong() const { return status == Status::fail || status == Status::crashed; }
+  bool is_near_miss() const { return model.starts_with(kNearMiss); }
   /// Rows from before there were roles have only the variant's name.
   bool has_role(Role wanted) const { return role.value_or(variant) == name_of(wanted); }
   /// The class that it was seen to meet, or else the one that it was judged at.

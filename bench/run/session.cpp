@@ -32,8 +32,6 @@ bool applies(const Variant& variant, const DeviceInfo& device) {
   return variant.backend.empty() || variant.backend == device.backend;
 }
 
-bool went_wrong(const Row& row) { return row.status == Status::fail || row.status == Status::crashed; }
-
 Row crashed(Row row, const std::string& reason) {
   row.status = Status::crashed;
   row.reason = reason;
@@ -307,11 +305,11 @@ void Session::add_untimed(const Row& row, const DeviceInfo& device, Results& res
 void Session::explain_failures(const Job& job, Results& results) const {
   std::string dumped;
   // The parent has no checker, and must not start the threads that would make one.
-  if (!settings_.dump_directory.empty() && checker_ && std::ranges::any_of(results.rows, went_wrong)) {
+  if (!settings_.dump_directory.empty() && checker_ && std::ranges::any_of(results.rows, &Row::went_wrong)) {
     dumped = "; its inputs are in " + dump(checker_->problem(), settings_.seed, settings_.dump_directory);
   }
   for (Row& row : results.rows) {
-    if (!went_wrong(row)) continue;
+    if (!row.went_wrong()) continue;
     row.reason = row.reason.value_or("") + dumped;
     row.replay = replay_command(job, row);
   }
