@@ -18,3 +18,12 @@ endif()
 # The static runtime lets the binary start on a machine with no NVIDIA driver.
 target_link_libraries(fusebench_cuda PUBLIC fusebench_cases CUDA::cudart_static)
 fusebench_cuda_options(fusebench_cuda)
+
+# These kernels need sm_90a, which only Hopper runs, and which older CMakes cannot name.
+file(GLOB hopper_kernels CONFIGURE_DEPENDS kernels/hopper/*.cu)
+add_library(fusebench_hopper STATIC ${hopper_kernels})
+set_target_properties(fusebench_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
+target_compile_options(fusebench_hopper PRIVATE --generate-code=arch=compute_90a,code=sm_90a)
+target_link_libraries(fusebench_hopper PRIVATE fusebench_options fusebench_cases)
+fusebench_cuda_options(fusebench_hopper)
+target_link_libraries(fusebench_cuda PRIVATE fusebench_hopper)

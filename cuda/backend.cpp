@@ -47,6 +47,7 @@ class CudaBackend final : public Backend {
             .architecture = compiled_architecture(),
             .max_shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device_.index),
             .l2_bytes = device_.l2_bytes};
+    gpu_.has_wgmma = gpu_.architecture == 90 && attribute(cudaDevAttrComputeCapabilityMajor, device_.index) == 9;
     // Older code has no wait in it, whatever the chip.
     device_.has_pdl &= gpu_.architecture >= kFirstArchitectureWithPdl;
     device_.uuid = uuid_of(device_.index);

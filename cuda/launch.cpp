@@ -53,7 +53,8 @@ Gpu Gpu::capped(const Caps& caps) const {
   return {.multiprocessors = std::min(multiprocessors, caps.multiprocessors),
           .architecture = std::min(architecture, caps.architecture),
           .max_shared_bytes = std::min(max_shared_bytes, caps.shared_bytes),
-          .l2_bytes = std::min(l2_bytes, caps.l2_bytes)};
+          .l2_bytes = std::min(l2_bytes, caps.l2_bytes),
+          .has_wgmma = has_wgmma && (caps.architecture == architecture || caps.architecture == Caps::kNone)};
 }
 
 void Plan::add(const void* kernel, const Grid& grid, std::span<const std::byte> argument) {

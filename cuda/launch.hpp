@@ -29,6 +29,7 @@ struct Gpu {
   int64_t architecture = 0;  // of the code that runs, which may be older than the chip: 90 is sm_90
   int64_t max_shared_bytes = 0;
   int64_t l2_bytes = 0;
+  bool has_wgmma = false;  // Hopper's alone: later chips dropped it
 
   Gpu capped(const Caps& caps) const;
 };

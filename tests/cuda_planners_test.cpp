@@ -10,8 +10,11 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr Gpu kH100 = {
-    .multiprocessors = 132, .architecture = 90, .max_shared_bytes = 227 * kKiB, .l2_bytes = 50 * kMiB};
+constexpr Gpu kH100 = {.multiprocessors = 132,
+                       .architecture = 90,
+                       .max_shared_bytes = 227 * kKiB,
+                       .l2_bytes = 50 * kMiB,
+                       .has_wgmma = true};
 
 Gpu card(const std::string& name) {
   return Gpu{Caps::kNone, Caps::kNone, Caps::kNone, Caps::kNone}.capped(parse_caps({name}));
@@ -71,7 +74,9 @@ TEST(CudaPlanners, ACapChangesThePathAndThePathSaysSo) {
   const auto path = [&](const std::vector<std::string>& caps) {
     return grids_of(step, kH100.capped(parse_caps(caps))).at(0).path;
   };
-  EXPECT_THAT(path({}), HasSubstr("4 chunk warps"));
+  EXPECT_THAT(path({}), HasSubstr("wgmma"));
+  EXPECT_THAT(path({"a100"}), HasSubstr("4 chunk warps"));
+  EXPECT_THAT(path({"arch=120"}), HasSubstr("4 chunk warps")) << "Blackwell has no wgmma";
   EXPECT_THAT(path({"rtx4090"}), HasSubstr("2 chunk warps"));
   EXPECT_THAT(path({"t4"}), HasSubstr("token by token"));
   EXPECT_EQ(path({"sms=1000"}), path({})) << "a cap never raises a limit";

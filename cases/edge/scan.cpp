@@ -215,6 +215,9 @@ void add_scan_edge_cases(std::vector<Case>& cases) {
   // A tiled kernel shares a tile out differently for each size of state, and once its groups fill the device.
   for (const int64_t states : {32, 96}) edge.add("state_tiles", {{"d_state", states}, {"n_tokens", 45}});
   edge.add("state_tiles", {{"d_state", 256}, {"head_dim", 1}, {"n_head", 150}, {"n_tokens", 18}});
+  // Blocks that share a head's states hand over their sums, and a buffer's second use must wait for its first.
+  for (const auto& [states, heads] : {std::pair{128, 2}, {128, 70}, {256, 2}})
+    edge.add("state_slices", {{"d_state", states}, {"n_head", heads}, {"n_tokens", 170}}, slow_decay);
 
   EdgeCases shapes(cases, {"ssm_scan"}, defaults);
   shapes.add("grid_limit", {{"d_state", 32}, {"head_dim", 1}, {"n_head", kPastGridLimit}, {"n_tokens", 16}});

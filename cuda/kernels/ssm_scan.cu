@@ -17,7 +17,7 @@ void plan_ssm_scan(const Step& step, Plan& plan) {
   const int64_t chunked_tokens = sizes.n_tokens - (sizes.snapshots - 1);
   if (chunked_tokens >= fewest_chunked_tokens(sizes)) {
     const auto parts = sizes.snapshots > 1 ? split_tokens(step, chunked_tokens) : std::vector{step};
-    if (try_ssm_scan_chunked(parts.front(), plan)) {
+    if (try_ssm_scan_wgmma(parts.front(), plan) || try_ssm_scan_chunked(parts.front(), plan)) {
       if (parts.size() > 1) plan_token_by_token(parts.back(), plan);
       return;
     }

@@ -46,7 +46,8 @@ inline ScanArgs scan_args(const Step& step, const Plan& plan) {
 
 /// Each plans the step and returns true, or returns false if the shape, the strides or the GPU are not for it.
 bool try_ssm_scan_decode(const Step& step, Plan& plan);
-/// Writes the last state alone, whatever the step's snapshots.
+/// These two write the last state alone, whatever the step's snapshots.
+bool try_ssm_scan_wgmma(const Step& step, Plan& plan);
 bool try_ssm_scan_chunked(const Step& step, Plan& plan);
 
 /// What `ssm_scan_gate` makes of the scan's output.
