@@ -100,10 +100,12 @@ class RowPrinter {
   void choose_pack(int variable, const std::string& place) {
     const int64_t packs = stage_.columns.at(variable).packs;
     const bool overshoots = packs % schedule_.team != 0;
-    const std::string pack = packs > 1 ? out_.fresh("pack") : "0";
-    if (packs > 1)
+    std::string pack = packs > 1 ? place : "0";
+    if (packs > 1 && (overshoots || packs > schedule_.team)) {
+      pack = out_.fresh("pack");
       out_.line(
           fmt::format("const uint {} = {};", pack, overshoots ? fmt::format("min({}, {}u)", place, packs - 1) : place));
+    }
     out_.define(variable, pack);
     has_pack_[variable] = overshoots ? fmt::format("{} < {}", place, literal(packs)) : "";
   }
@@ -173,22 +175,39 @@ class RowPrinter {
   std::map<int, std::string> has_pack_;
 };
 
-/// `first` is the block's first row. A team without a row still takes part in the barriers, on the last one.
+std::string describe_stage(const Stage& stage, int64_t team) {
+  const Column& column = stage.columns.at(stage.stores.front().column);
+  const int64_t elements = column.packs * column.width;
+  if (team > 1) return fmt::format("{} threads share a row{}.", team, column.width > 1 ? ", in packs of 4" : "");
+  return elements > 1 ? fmt::format("A thread takes a `row` of {} consecutive elements.", elements)
+                      : "A thread takes one element as its `row`.";
+}
+
+void print_heading(const Kernel& kernel, const Schedule& schedule, size_t index, TermPrinter& out) {
+  if (kernel.stages.size() == 1) return;
+  out.line("");
+  out.line(
+      fmt::format("// Stage {}. {}", index + 1, describe_stage(kernel.stages[index], schedule.stages[index].team)));
+}
+
+/// `first` is the block's first row, or empty for row 0. A team without a row still takes part in the barriers, on
+/// row 0.
 void print_stage(const Kernel& kernel, const Schedule& schedule, size_t index, const std::string& first,
                  const std::string& rows, TermPrinter& out) {
   const Stage& stage = kernel.stages[index];
   const int64_t team = schedule.stages[index].team;
   const bool is_block = team == schedule.threads;
-  const std::string own =
-      is_block ? first : fmt::format("{} + thread{}", first, team > 1 ? fmt::format(" / {}", team) : "");
+  const std::string in_block = team > 1 ? fmt::format("thread / {}", team) : "thread";
+  const std::string own = is_block ? first : first.empty() ? in_block : first + " + " + in_block;
   const bool may_leave = kernel.slabs == 0 && (is_block || !stage.reduces_columns);
-  const bool may_lack_row = !may_leave && !is_block;
+  const bool may_lack_row = kernel.slabs > 0 ? stage.rows % schedule.rows_per_block(index) != 0 : !may_leave;
+  const bool names_row = stage.rows > 1;  // no index has a variable with one value
   if (may_lack_row) out.line(fmt::format("const bool has_row = {} < {};", own, rows));
-  out.line(fmt::format("const uint row = {};", may_lack_row ? fmt::format("has_row ? {} : 0", own) : own));
-  if (may_leave) out.line(fmt::format("if (row >= {}) return;", rows));
+  if (names_row) out.line(fmt::format("const uint row = {};", may_lack_row ? "has_row ? " + own + " : 0" : own));
+  if (may_leave) out.line(fmt::format("if ({} >= {}) return;", names_row ? "row" : own, rows));
   if (std::ranges::any_of(stage.columns, [&](const auto& column) { return team > 1 || column.second.packs > 1; }))
     out.line(is_block ? "const uint member = thread;" : fmt::format("const uint member = thread % {};", team));
-  out.define(stage.row, "row");
+  out.define(stage.row, names_row ? "row" : "0");
   RowPrinter(kernel, stage, schedule.stages[index], may_lack_row ? "has_row" : "", out).print();
 }
 
@@ -200,11 +219,11 @@ void print_in_order(const Kernel& kernel, const Schedule& schedule, TermPrinter&
   for (size_t index = 0; index < kernel.stages.size(); ++index) {
     const int64_t rows = kernel.stages[index].rows, step = schedule.rows_per_block(index);
     if (index > 0) out.line("stage_barrier();");
-    out.open_loop(fmt::format("for (uint first = 0; first < {}; first += {})", literal(rows), step),
-                  ceil_div(rows, step), false);
-    out.open("");
-    print_stage(kernel, schedule, index, "first", literal(rows), out);
-    out.close();
+    print_heading(kernel, schedule, index, out);
+    const bool loops = rows > step;
+    out.open(loops ? fmt::format("for (uint first = 0; first < {}; first += {})", literal(rows), step) : "",
+             ceil_div(rows, step));
+    print_stage(kernel, schedule, index, loops ? "first" : "", literal(rows), out);
     out.close();
   }
 }
@@ -216,6 +235,7 @@ void print_side_by_side(const Kernel& kernel, const Schedule& schedule, TermPrin
     const int64_t step = schedule.rows_per_block(index);
     const std::string blocks = step == 1 ? rows : fmt::format("({} + {}) / {}", rows, step - 1, step);
     const bool is_last = index + 1 == kernel.stages.size();
+    print_heading(kernel, schedule, index, out);
     if (!is_last) out.open(fmt::format("if (block < {})", blocks));
     print_stage(kernel, schedule, index, step == 1 ? "block" : fmt::format("block * {}", step), rows, out);
     if (is_last) return;
@@ -244,14 +264,8 @@ std::string describe(const Kernel& kernel, const Schedule& schedule) {
   std::string text = fmt::format("// A block has {} threads.\n", schedule.threads);
   if (kernel.slabs > 0)
     text += "// It takes one slab of the leading axes through each stage in turn, with a barrier between them.\n";
-  for (size_t index = 0; index < kernel.stages.size(); ++index) {
-    const Stage& stage = kernel.stages[index];
-    const Column& column = stage.columns.at(stage.stores.front().column);
-    const int64_t team = schedule.stages[index].team;
-    text += kernel.stages.size() > 1 ? fmt::format("// Stage {}: ", index + 1) : "// ";
-    text += team == 1 ? fmt::format("A thread takes a `row` of {} consecutive elements.\n", column.packs * column.width)
-                      : fmt::format("{} threads share a row, in packs of {}.\n", team, column.width);
-  }
+  if (kernel.stages.size() == 1)
+    text += fmt::format("// {}\n", describe_stage(kernel.stages[0], schedule.stages[0].team));
   return text;
 }
 

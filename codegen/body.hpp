@@ -13,7 +13,7 @@ struct Body {
 /// `unroll` is the line that asks the compiler to unroll the next loop.
 Body print_body(const Kernel& kernel, const Schedule& schedule, const std::string& unroll);
 
-/// Who owns which data, as comment lines.
+/// Who owns which data, as comment lines. Where there are several stages, the body says so for each.
 std::string describe(const Kernel& kernel, const Schedule& schedule);
 
 /// So many rows, in terms of the batch's size where they are a multiple of it. `name` is that argument's.

@@ -54,19 +54,19 @@ void TermPrinter::line(const std::string& text) {
   lines_.push_back(text.empty() ? "" : std::string(2 * blocks_.size(), ' ') + text);
 }
 
-void TermPrinter::open(const std::string& header) {
-  const Block block{.first_line = lines_.size(), .repeats = blocks_.back().repeats};
+void TermPrinter::open(const std::string& header, int64_t passes) {
+  const Block block{.first_line = lines_.size(), .repeats = std::min(blocks_.back().repeats * passes, kLargestInt)};
   line(header + (header.empty() ? "{" : " {"));
   blocks_.push_back(block);
+  if (passes > 1) loop_iterations_ += block.repeats;
 }
 
 void TermPrinter::open_loop(const std::string& header, int64_t iterations, bool unrolls) {
   const size_t first_line = lines_.size();
   if (unrolls) line(unroll_);
-  open(header);
-  Block& loop = blocks_.back();
-  loop = {.first_line = first_line, .repeats = std::min(loop.repeats * iterations, kLargestInt), .is_loop = true};
-  loop_iterations_ += loop.repeats;
+  open(header, iterations);
+  blocks_.back().first_line = first_line;
+  blocks_.back().is_loop = true;
 }
 
 void TermPrinter::close() {

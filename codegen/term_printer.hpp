@@ -18,8 +18,9 @@ class TermPrinter {
   int64_t loop_iterations() const { return loop_iterations_; }
 
   void line(const std::string& text);
-  void open(const std::string& header);
-  /// `header` is the whole `for`, of so many iterations.
+  /// A block that runs so many times, each time on other rows.
+  void open(const std::string& header, int64_t passes = 1);
+  /// A loop within a row. `header` is the whole `for`, of so many iterations.
   void open_loop(const std::string& header, int64_t iterations, bool unrolls);
   void close();
   /// Declares something before the innermost open loop, if there is one.
