@@ -193,7 +193,7 @@ void print_heading(const Kernel& kernel, const Schedule& schedule, size_t index,
 /// `first` is the block's first row, or empty for row 0. A team without a row still takes part in the barriers, on
 /// row 0.
 void print_stage(const Kernel& kernel, const Schedule& schedule, size_t index, const std::string& first,
-                 const std::string& rows, TermPrinter& out) {
+                 const std::string& rows, const std::string& wait, TermPrinter& out) {
   const Stage& stage = kernel.stages[index];
   const int64_t team = schedule.stages[index].team;
   const bool is_block = team == schedule.threads;
@@ -202,19 +202,22 @@ void print_stage(const Kernel& kernel, const Schedule& schedule, size_t index, c
   const bool may_leave = kernel.slabs == 0 && (is_block || !stage.reduces_columns);
   const bool may_lack_row = kernel.slabs > 0 ? stage.rows % schedule.rows_per_block(index) != 0 : !may_leave;
   const bool names_row = stage.rows > 1;  // no index has a variable with one value
+  if (kernel.slabs == 0 && !may_leave) out.line(fmt::format("if ({} >= {}) return;", first, rows));
   if (may_lack_row) out.line(fmt::format("const bool has_row = {} < {};", own, rows));
   if (names_row) out.line(fmt::format("const uint row = {};", may_lack_row ? "has_row ? " + own + " : 0" : own));
   if (may_leave) out.line(fmt::format("if ({} >= {}) return;", names_row ? "row" : own, rows));
   if (std::ranges::any_of(stage.columns, [&](const auto& column) { return team > 1 || column.second.packs > 1; }))
     out.line(is_block ? "const uint member = thread;" : fmt::format("const uint member = thread % {};", team));
+  if (!wait.empty()) out.line(wait);
   out.define(stage.row, names_row ? "row" : "0");
   RowPrinter(kernel, stage, schedule.stages[index], may_lack_row ? "has_row" : "", out).print();
 }
 
-void print_in_order(const Kernel& kernel, const Schedule& schedule, TermPrinter& out) {
+void print_in_order(const Kernel& kernel, const Schedule& schedule, const std::string& wait, TermPrinter& out) {
   out.line("const uint slab = group_index();");
   out.line(fmt::format("if (slab >= {}) return;",
                        count_in_batches(kernel.slabs, kernel.batch, source_name(kernel.batch.name))));
+  if (!wait.empty()) out.line(wait);
   out.define(kernel.slab, "slab");
   for (size_t index = 0; index < kernel.stages.size(); ++index) {
     const int64_t rows = kernel.stages[index].rows, step = schedule.rows_per_block(index);
@@ -223,12 +226,12 @@ void print_in_order(const Kernel& kernel, const Schedule& schedule, TermPrinter&
     const bool loops = rows > step;
     out.open(loops ? fmt::format("for (uint first = 0; first < {}; first += {})", literal(rows), step) : "",
              ceil_div(rows, step));
-    print_stage(kernel, schedule, index, loops ? "first" : "", literal(rows), out);
+    print_stage(kernel, schedule, index, loops ? "first" : "", literal(rows), "", out);
     out.close();
   }
 }
 
-void print_side_by_side(const Kernel& kernel, const Schedule& schedule, TermPrinter& out) {
+void print_side_by_side(const Kernel& kernel, const Schedule& schedule, const std::string& wait, TermPrinter& out) {
   out.line(kernel.stages.size() > 1 ? "uint block = group_index();" : "const uint block = group_index();");
   for (size_t index = 0; index < kernel.stages.size(); ++index) {
     const std::string rows = count_in_batches(kernel.stages[index].rows, kernel.batch, source_name(kernel.batch.name));
@@ -237,7 +240,7 @@ void print_side_by_side(const Kernel& kernel, const Schedule& schedule, TermPrin
     const bool is_last = index + 1 == kernel.stages.size();
     print_heading(kernel, schedule, index, out);
     if (!is_last) out.open(fmt::format("if (block < {})", blocks));
-    print_stage(kernel, schedule, index, step == 1 ? "block" : fmt::format("block * {}", step), rows, out);
+    print_stage(kernel, schedule, index, step == 1 ? "block" : fmt::format("block * {}", step), rows, wait, out);
     if (is_last) return;
     out.line("return;");
     out.close();
@@ -252,11 +255,11 @@ std::string count_in_batches(int64_t count, const Batch& batch, const std::strin
   return count == batch.size ? name : name + " * " + literal(count / batch.size);
 }
 
-Body print_body(const Kernel& kernel, const Schedule& schedule, const std::string& unroll) {
-  TermPrinter out(kernel, unroll);
+Body print_body(const Kernel& kernel, const Schedule& schedule, const Dialect& dialect) {
+  TermPrinter out(kernel, dialect.unroll);
   out.line("const uint thread = thread_index();");
   if (std::ranges::any_of(kernel.stages, &Stage::reduces_columns)) out.line("uint phase = 0;");
-  (kernel.slabs > 0 ? print_in_order : print_side_by_side)(kernel, schedule, out);
+  (kernel.slabs > 0 ? print_in_order : print_side_by_side)(kernel, schedule, dialect.wait, out);
   return {out.text(), out.loop_iterations()};
 }
 

@@ -10,8 +10,13 @@ struct Body {
   int64_t loop_iterations;  // an upper estimate for one thread
 };
 
-/// `unroll` is the line that asks the compiler to unroll the next loop.
-Body print_body(const Kernel& kernel, const Schedule& schedule, const std::string& unroll);
+/// The lines in which the languages differ.
+struct Dialect {
+  std::string unroll;     // asks the compiler to unroll the next loop
+  std::string wait = {};  // if any: comes once a thread knows its row, before it touches memory
+};
+
+Body print_body(const Kernel& kernel, const Schedule& schedule, const Dialect& dialect);
 
 /// Who owns which data, as comment lines. Where there are several stages, the body says so for each.
 std::string describe(const Kernel& kernel, const Schedule& schedule);

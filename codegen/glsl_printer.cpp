@@ -43,7 +43,7 @@ std::string specialised_interface(const Kernel& kernel) {
 }  // namespace
 
 Source print_glsl(const Kernel& kernel, const Schedule& schedule, const std::string& pragmas) {
-  const Body body = print_body(kernel, schedule, "[[unroll]]");
+  const Body body = print_body(kernel, schedule, {"[[unroll]]"});
   const bool fits = 8 * kernel.buffers.size() + 4 * (kernel.arguments.size() + 1) <= kPushConstantBytes;
   const Language glsl{"codegen/prelude.glsl", "", {"abs", "inversesqrt", "log", "max", "min", "sqrt"}};
   const std::string text =

@@ -21,11 +21,17 @@ FUNCTION uint group_index() { return blockIdx.x; }
 
 FUNCTION uint thread_index() { return threadIdx.x; }
 
-// Under programmatic dependent launch this kernel may start before the one ahead of it ends. A small grid lets the next
-// one start first, which hides the most latency; large ones would then pile onto the same SMs.
-FUNCTION void wait_for_previous_kernel() {
+// Under programmatic dependent launch a kernel may start before the one ahead of it ends. A small grid lets the next one
+// start at once, which hides the most latency; large ones would then pile onto the same SMs.
+FUNCTION void release_next_if_small() {
 #if __CUDA_ARCH__ >= 900
   if (gridDim.x <= 32) asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// It must precede any use of memory. What comes before it overlaps the previous kernel.
+FUNCTION void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
   if (gridDim.x > 32) asm volatile("griddepcontrol.launch_dependents;");
 #endif
@@ -92,8 +98,13 @@ FUNCTION float inversesqrt(float v) { return rsqrtf(v); }
 
 FUNCTION float roundEven(float v) { return rintf(v); }
 
-// A denominator past 2^126 gives 0, never NaN.
-FUNCTION float sigmoid(float v) { return divide(1.0f, 1.0f + fast_exp(-v)); }
+// Beside 1 a subnormal power is lost anyway, so it is flushed, which takes fewer instructions. A denominator past 2^126
+// gives 0, never NaN.
+FUNCTION float sigmoid(float v) {
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(v * -1.44269504f));
+  return divide(1.0f, 1.0f + power);
+}
 
 FUNCTION float silu(float v) { return v * sigmoid(v); }
 
