@@ -12,8 +12,7 @@ trap 'rm -rf "$logs"' EXIT
 
 declare -A jobs
 for tool in memcheck racecheck initcheck synccheck; do
-  # synccheck can run out of room to track the chunked kernels' barriers; docs/checking.md has the limit.
-  "$sanitizer" --tool $tool --target-processes all --error-exitcode 1 --num-cuda-barriers 256 \
+  "$sanitizer" --tool $tool --target-processes all --error-exitcode 1 \
     "$fusebench" check --backend cuda --suite smoke,edge --filter "$filter" "${@:2}" >"$logs/$tool" 2>&1 &
   jobs[$tool]=$!
 done

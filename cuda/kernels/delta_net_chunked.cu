@@ -87,9 +87,9 @@ __global__ void __launch_bounds__(kThreads<Size, ChunkWarps>, 1) delta_net_chunk
                    .first_channel = blockIdx.x % kBlocksPerHead * kChannels,
                    .n_chunks = (args.n_tokens + kChunk - 1) / kChunk};
   const int warp = threadIdx.x / kWarp;
-  if (threadIdx.x < ChunkWarps) {
-    desks[threadIdx.x].filled.prepare(1);
-    desks[threadIdx.x].used.prepare(kDeltaTiles<Size>);
+  if (threadIdx.x == 0) {
+#pragma unroll
+    for (int i = 0; i < ChunkWarps; ++i) desks[i].filled.prepare(1), desks[i].used.prepare(kDeltaTiles<Size>);
   }
   __syncthreads();
   wait_for_previous_kernel();

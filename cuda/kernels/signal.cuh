@@ -8,7 +8,8 @@ namespace fusebench::cuda {
 /// well, but compute-sanitizer does not follow their bar.arrive, and reports races.
 class Signal {
  public:
-  /// One thread calls it, and a barrier must follow.
+  /// One thread calls it, and a barrier must follow. Each signal needs a call of its own in the machine code, so unroll
+  /// any loop: the assembler counts these instructions, and compute-sanitizer tracks no more barriers than that.
   __device__ void prepare([[maybe_unused]] uint32_t sending_warps) {
 #if __CUDA_ARCH__ >= 800
     asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(address()), "r"(sending_warps * kWarp) : "memory");

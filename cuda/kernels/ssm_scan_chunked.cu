@@ -72,9 +72,10 @@ __global__ void __launch_bounds__(Shape::kThreads, Shape::kBlocksPerSm) scan_chu
                    .first_channel = blockIdx.x % blocks_per_head * Shape::kChannels,
                    .n_chunks = (args.n_tokens + kChunk - 1) / kChunk};
   const int warp = threadIdx.x / kWarp;
-  if (threadIdx.x < Shape::kChunkWarps) {
-    desks[threadIdx.x].filled.prepare(1);
-    desks[threadIdx.x].answered.prepare(Shape::kStateWarps);
+  if (threadIdx.x == 0) {
+#pragma unroll
+    for (int i = 0; i < Shape::kChunkWarps; ++i)
+      desks[i].filled.prepare(1), desks[i].answered.prepare(Shape::kStateWarps);
   }
   __syncthreads();
   wait_for_previous_kernel();
