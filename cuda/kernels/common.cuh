@@ -68,11 +68,16 @@ __device__ inline void release_next_kernel() {
 #endif
 }
 
-/// Both, for a short kernel. Releasing before the wait lets several grids queue up, which hides the most latency. But
-/// unless grids are small, they then pile onto the same SMs.
-__device__ inline void release_next_and_wait() {
+/// Releasing before the wait lets several grids queue up, which hides the most latency. But unless grids are small,
+/// they then pile onto the same SMs.
+__device__ inline bool is_small_grid() {
   constexpr int kMostEarlyBlocks = 32;
-  const bool is_small = gridDim.x <= kMostEarlyBlocks;
+  return gridDim.x <= kMostEarlyBlocks;
+}
+
+/// The release and the wait, for a short kernel.
+__device__ inline void release_next_and_wait() {
+  const bool is_small = is_small_grid();
   if (is_small) release_next_kernel();
   wait_for_previous_kernel();
   if (!is_small) release_next_kernel();
