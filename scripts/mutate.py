@@ -31,6 +31,8 @@ BUNDLED = {
     "hc_post_gate.comp": ["hc_post_gate"],
     "hc_post.glsl": ["hc_post_gate", "hc_post_gate_norm"],
     "hc_post_gate_norm.comp": ["hc_post_gate_norm"],
+    "hc_post_gate_norm_decode.comp": ["hc_post_gate_norm_decode"],
+    "hc_post_norm.glsl": ["hc_post_gate_norm"],
     "norm.glsl": ["hc_post_gate_norm"],
     "ssm_scan_simple.comp": ["ssm_scan_simple", "ssm_scan_gate:ssm_scan_simple"],
     "ssm_scan.glsl": ["ssm_scan_gate:ssm_scan_decode", "ssm_scan_gate:ssm_scan_simple", "ssm_scan_simple"],

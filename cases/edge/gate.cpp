@@ -81,6 +81,19 @@ void add_gate_edge_cases(std::vector<Case>& cases) {
   edge.add("grid_limit", {{"n_embd", 4}, {"n_tokens", 1}, {"hc", kPastGridLimit}});
   edge.add("grid_limit", {{"n_embd", 4 * kPastGridLimit}, {"n_tokens", 1}, {"hc", 1}});
 
+  // The norm shares a long row among blocks for a token or two, gives a block to each row of 5, and runs short of
+  // multiprocessors at 40. No count of threads divides these widths.
+  EdgeCases norm(cases, {"hc_post_gate_norm"}, {{"layout", "padded"}});
+  for (const int64_t comb : {0, 1}) {
+    for (const int64_t tokens : {1, 2, 5, 40})
+      norm.add("row_width", {{"n_embd", 2052}, {"n_tokens", tokens}, {"comb", comb}});
+    norm.add("row_width", {{"n_embd", 8188}, {"n_tokens", 1}, {"comb", comb}});
+  }
+  // So few rows that even a software driver's four multiprocessors share them.
+  norm.add("row_width", {{"n_embd", 2048}, {"n_tokens", 2}, {"hc", 1}});
+  norm.add("row_width", {{"n_embd", 3076}, {"n_tokens", 1}, {"hc", 1}});
+  norm.add("misaligned", {{"n_embd", 301}, {"n_tokens", 1}, {"hc", 2}, {"comb", 1}, {"layout", "misaligned"}});
+
   EdgeCases(cases, {"hc_post_gate"}, {{"n_embd", 64}, {"n_tokens", 3}}).add("infinity", {}, infinite_residual);
 }
 

@@ -2,11 +2,11 @@
 //
 // A block owns whole rows, because a row's norm needs all of it. The rows wait in registers while the block sums their
 // squares, so `out` is written and never read back: 13 rows move a token, where two launches move 17. A block takes
-// one stream, which keeps decode on four SMs and leaves the rereading of x to the L2. With a comb each stream would
-// reread the whole residual, so once there are tokens enough to fill the GPU a block takes all four.
+// one stream, and leaves the rereading of x to the L2. With a comb each stream would reread the whole residual, so once
+// there are tokens enough to fill the GPU a block takes all four. Decode has kernels of its own.
 #include <algorithm>
 
-#include "cuda/kernels/hc_post.cuh"
+#include "cuda/kernels/hc_post_gate_norm.cuh"
 
 namespace fusebench::cuda {
 namespace {
@@ -15,31 +15,10 @@ constexpr int kMaxThreads = 1024;
 /// Packs of a row that a thread holds: enough for 8192 columns, and few enough for four streams to fit 64 registers.
 constexpr int kHeld = 2;
 
-struct NormArgs {
-  Tensor<const float, 2> weight;
-  Tensor<float, 3> normed;
-  uint32_t n_streams;
-  uint32_t n_embd;
-  float eps;
-};
-
-struct FusedArgs {
-  PostArgs post;
-  NormArgs norm;
-};
-
 struct AloneArgs {
   Tensor<const float, 3> src;
   NormArgs norm;
 };
-
-template <int Width>
-__device__ float sum_of_squares(const Pack<float, Width>& pack) {
-  float sum = 0;
-#pragma unroll
-  for (int i = 0; i < Width; ++i) sum = fmaf(pack[i], pack[i], sum);
-  return sum;
-}
 
 /// Turns each thread's share of `Count` rows' squares into those rows' 1/rms, in every thread.
 template <int Count>
@@ -55,19 +34,12 @@ __device__ void to_inverse_rms(float (&squares)[Count], const NormArgs& norm) {
 #pragma unroll
   for (int row = 0; row < Count; ++row) {
     const float sum = lane_sum(lane < blockDim.x / kWarp ? of_warp[row][lane] : 0.0F);
-    squares[row] = rsqrtf(__fdividef(sum, norm.n_embd) + norm.eps);
+    squares[row] = norm.inverse_rms(sum);
   }
 }
 
-template <int Width>
-__device__ Pack<float, Width> normed(Pack<float, Width> pack, float inverse_rms, const Pack<float, Width>* weight) {
-#pragma unroll
-  for (int i = 0; i < Width; ++i) pack[i] = weight ? pack[i] * inverse_rms * (*weight)[i] : pack[i] * inverse_rms;
-  return pack;
-}
-
 template <int Count, bool Comb>
-__global__ void __launch_bounds__(kMaxThreads) post_norm_model(FusedArgs args) {
+__global__ void __launch_bounds__(kMaxThreads) post_norm_model(PostNormArgs args) {
   constexpr int kParts = kModelStreams / Count;
   const uint32_t token = blockIdx.x / kParts;
   const uint32_t first = blockIdx.x % kParts * Count;
@@ -125,7 +97,7 @@ __device__ void norm_long_row(const NormArgs& norm, const Row& row, const FirstR
 }
 
 template <int Width>
-__global__ void __launch_bounds__(kMaxThreads) post_norm_any(FusedArgs args) {
+__global__ void __launch_bounds__(kMaxThreads) post_norm_any(PostNormArgs args) {
   norm_long_row<Width>(args.norm, args.post.out, [&](uint32_t token, uint32_t stream, uint32_t column) {
     const auto pack = post_any_stream<Width>(args.post, token, stream, column);
     store_pack(args.post.out.at(token, stream, column), pack);
@@ -142,15 +114,15 @@ __global__ void __launch_bounds__(kMaxThreads) rms_norm(AloneArgs args) {
 
 NormArgs norm_args(const Plan& plan, const Step& step, const char* weight, const char* output) {
   const Dims& shape = step[output].shape;
-  return {bound(plan, step, weight), bound(plan, step, output), static_cast<uint32_t>(shape[1]),
-          static_cast<uint32_t>(shape[2]), step.scalars.real("eps")};
+  return {bound(plan, step, weight),       bound(plan, step, output),          static_cast<uint32_t>(shape[1]),
+          static_cast<uint32_t>(shape[2]), static_cast<float>(1.0 / shape[2]), step.scalars.real("eps")};
 }
 
 int64_t threads_for(int64_t packs) { return std::min<int64_t>(round_up(packs, kWarp), kMaxThreads); }
 
 void plan_hc_post_gate_norm(const Step& step, Plan& plan) {
   const View& out = step["out"];
-  const FusedArgs args{post_args(plan, step), norm_args(plan, step, "gamma", "normed")};
+  const PostNormArgs args{post_args(plan, step), norm_args(plan, step, "gamma", "normed")};
   if (!step.is_vectorizable({"x", "residual", "gamma", "out", "normed"})) {
     return plan.launch(post_norm_any<1>, {out.rows(), threads_for(out.columns()), 0, "two passes, any layout"}, args);
   }
@@ -158,6 +130,7 @@ void plan_hc_post_gate_norm(const Step& step, Plan& plan) {
   if (out.shape[1] != kModelStreams || packs > kHeld * kMaxThreads) {
     return plan.launch(post_norm_any<4>, {out.rows(), threads_for(packs), 0, "two passes"}, args);
   }
+  if (try_post_norm_decode(step, args, plan)) return;
   const int64_t threads = threads_for(ceil_div(packs, kHeld));
   const bool comb = step.has("comb");
   if (comb && out.rows() > 2 * plan.gpu.multiprocessors) {

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/arithmetic.hpp"
@@ -13,6 +15,8 @@ constexpr int64_t kThreadsToFillMultiprocessor = 512;
 constexpr int64_t kLargeCacheBytes = 64 * kMiB;
 /// Packs of a row that a thread of the norm holds: enough for 8192 columns, and few enough for four streams.
 constexpr int64_t kHeld = 2;
+/// At decode a thread has a pack of every slice in flight: enough for 8192 columns again.
+constexpr int64_t kMostSlices = 8;
 
 Params post_values(const Step& step, int64_t width, int64_t count) {
   const Dims& shape = step["out"].shape;
@@ -60,6 +64,13 @@ Dispatches plan_hc_post_gate_norm(const Step& step, const Gpu& gpu) {
   const View& out = step["out"];
   const int64_t width = step.is_vectorizable({"x", "residual", "gamma", "out", "normed"}) ? 4 : 1;
   const int64_t packs = out.columns() / width;
+  const int64_t slices = ceil_div(packs, std::min(kThreads, gpu.max_threads));
+  if (slices > 1 && slices <= kMostSlices && out.rows() * slices <= gpu.multiprocessors) {
+    const int64_t threads = threads_for(ceil_div(packs, slices), gpu);
+    return {{"hc_post_gate_norm_decode", step, out.rows() * slices, threads,
+             post_values(step, width, 1).with({{"slices", slices}}), slices * (comb_iterations(step) + 3) + threads,
+             fmt::format("{} workgroups a stream", slices)}};
+  }
   const int64_t threads = threads_for(ceil_div(packs, kHeld), gpu);
   // With a comb, a group for each stream would reread the whole residual; that only pays while the GPU has room.
   const bool all_streams = step.has("comb") && out.rows() > 2 * gpu.multiprocessors && out.shape[1] == kModelStreams &&

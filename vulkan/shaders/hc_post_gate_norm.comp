@@ -5,23 +5,10 @@
 // a token, where two dispatches move 17. Only what a row has beyond `held` packs a thread is read again.
 #include "common.glsl"
 #include "hc_post.glsl"
+#include "hc_post_norm.glsl"
 #include "norm.glsl"
 
 layout(constant_id = 30) const uint held = 1;
-layout(constant_id = 31) const uint gamma_stride0 = 0;
-layout(constant_id = 32) const uint gamma_stride1 = 0;
-layout(constant_id = 33) const uint normed_stride0 = 0;
-layout(constant_id = 34) const uint normed_stride1 = 0;
-layout(constant_id = 35) const uint normed_stride2 = 0;
-
-vec4 load_gamma(uint stream, uint column) {
-  return load_pack(gamma, along(stream, gamma_stride0) + along(column, gamma_stride1), width);
-}
-
-void store_normed(uint token, uint stream, uint column, vec4 value) {
-  store_pack(normed, along(token, normed_stride0) + along(stream, normed_stride1) + along(column, normed_stride2),
-             value, width);
-}
 
 uint column_of(uint turn) { return (turn * threads + gl_LocalInvocationIndex) * width; }
 

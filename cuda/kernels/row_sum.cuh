@@ -1,0 +1,87 @@
+// One sum over the threads that share a row, for kernels that are bound by latency. Both kinds live in shared memory.
+// Every thread calls prepare(), which can overlap the previous kernel, and then total(), once.
+#pragma once
+
+#include "cuda/kernels/common.cuh"
+
+namespace fusebench::cuda {
+
+class BlockSum {
+ public:
+  static constexpr int kBlocks = 1;
+  static constexpr int kMostThreads = kWarp * kWarp;
+
+  __device__ void prepare() {
+    if (threadIdx.x >= blockDim.x / kWarp && threadIdx.x < kWarp) of_warp_[threadIdx.x] = 0;
+  }
+
+  __device__ float total(float value) {
+    value = lane_sum(value);
+    if (threadIdx.x % kWarp == 0) of_warp_[threadIdx.x / kWarp] = value;
+    __syncthreads();
+    return lane_sum(of_warp_[threadIdx.x % kWarp]);
+  }
+
+ private:
+  float of_warp_[kWarp];
+};
+
+/// Over a cluster, which needs sm_90. Each warp sends its part to every block, in stores that count themselves on a
+/// barrier there. That is one trip between SMs; a cluster's own barrier would first wait for all earlier stores to
+/// memory.
+class ClusterSum {
+ public:
+  static constexpr int kBlocks = 8;  // the most that every GPU with clusters allows
+  static constexpr int kParts = 2 * kWarp;
+  static constexpr int kMostThreads = kParts / kBlocks * kWarp;
+
+  __device__ void prepare() {
+#if __CUDA_ARCH__ >= 900
+    const uint32_t parts = kBlocks * (blockDim.x / kWarp);
+    for (uint32_t unused = parts + threadIdx.x; unused < kParts; unused += blockDim.x) of_warp_[unused] = 0;
+    if (threadIdx.x == 0) {
+      asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(address_of(&arrived_)) : "memory");
+      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(address_of(&arrived_)), "r"(parts * 4)
+                   : "memory");
+    }
+    __syncthreads();
+    asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::
+                     : "memory");
+#endif
+  }
+
+  __device__ float total(float value) {
+    const uint32_t lane = threadIdx.x % kWarp;
+#if __CUDA_ARCH__ >= 900
+    const uint32_t part = blockIdx.x % kBlocks * (blockDim.x / kWarp) + threadIdx.x / kWarp;
+    const uint32_t place = in_block(lane % kBlocks, &of_warp_[part]), arrived = in_block(lane % kBlocks, &arrived_);
+    value = lane_sum(value);
+    if (lane < kBlocks) {
+      asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.f32 [%0], %1, [%2];" ::"r"(place), "f"(value),
+                   "r"(arrived)
+                   : "memory");
+    }
+    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }" ::"r"(
+                     address_of(&arrived_))
+                 : "memory");
+#endif
+    const auto pair = load_pack<2>(&of_warp_[2 * lane]);
+    return lane_sum(pair[0] + pair[1]);
+  }
+
+ private:
+  __device__ static uint32_t address_of(const void* own) {
+    return static_cast<uint32_t>(__cvta_generic_to_shared(own));
+  }
+
+  __device__ static uint32_t in_block(uint32_t rank, const void* own) {
+    uint32_t address = address_of(own);
+    asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+    return address;
+  }
+
+  uint64_t arrived_;
+  float of_warp_[kParts];
+};
+
+}  // namespace fusebench::cuda
