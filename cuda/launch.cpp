@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "core/errors.hpp"
@@ -22,16 +23,23 @@ Launch make_launch(const void* kernel, const Grid& grid, std::span<const std::by
     }
   }
   return [kernel, grid, bytes = std::vector(argument.begin(), argument.end())](cudaStream_t stream, bool pdl) mutable {
-    cudaLaunchAttribute early_start{};
-    early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early_start.val.programmaticStreamSerializationAllowed = 1;
+    std::array<cudaLaunchAttribute, 2> options{};
+    unsigned n_options = 0;
+    if (pdl) {
+      options[n_options].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+      options[n_options++].val.programmaticStreamSerializationAllowed = 1;
+    }
+    if (grid.cluster_blocks > 1) {
+      options[n_options].id = cudaLaunchAttributeClusterDimension;
+      options[n_options++].val.clusterDim = {static_cast<unsigned>(grid.cluster_blocks), 1, 1};
+    }
     cudaLaunchConfig_t config{};
     config.gridDim = dim3(grid.blocks);
     config.blockDim = dim3(grid.threads);
     config.dynamicSmemBytes = grid.shared_bytes;
     config.stream = stream;
-    config.attrs = &early_start;
-    config.numAttrs = pdl ? 1 : 0;
+    config.attrs = options.data();
+    config.numAttrs = n_options;
     void* arguments = bytes.data();
     check(cudaLaunchKernelExC(&config, kernel, &arguments), "launch a kernel");
   };

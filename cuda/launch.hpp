@@ -38,7 +38,8 @@ struct Grid {
   int64_t blocks = 1;
   int64_t threads = 1;
   int64_t shared_bytes = 0;
-  std::string path = {};  // which of a kernel's forms this is, where it has several
+  std::string path = {};       // which of a kernel's forms this is, where it has several
+  int64_t cluster_blocks = 1;  // more needs sm_90, and must divide `blocks`
 };
 
 /// Work with every decision already made, so that eager timing pays for the launch alone.
