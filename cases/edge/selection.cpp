@@ -37,6 +37,9 @@ double periodic(int64_t column, int64_t) {
   return static_cast<double>(column % 4096 < 200 ? 1000000 + column : column % 4099);
 }
 
+/// As a causal mask leaves them early in a long context. Some blocks of a cluster then see no live score.
+double live_start(int64_t column, int64_t) { return column < 700 ? static_cast<double>(column * 37 % 701) : -INFINITY; }
+
 double three_finite(int64_t column, int64_t) {
   constexpr std::array<double, 3> kDead = {NAN, -NAN, -INFINITY};
   return column < 3 ? static_cast<double>(column - 1) * 3e38 : kDead[column % kDead.size()];
@@ -80,6 +83,20 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
   edge.add("unlike_rows", {{"n_kv", 27003}, {"block", 3}, {"n_tokens", 13}, {"k", 300}}, unlike_rows);
   // These fill a batch of every thread's loads to its end, and k is small enough for a shortlist.
   for (const int64_t cells : {8191, 8192}) edge.add("full_batch", {{"n_kv", cells}, {"k", 300}});
+  // A row that just fits the shortlist of 256, 512 or 1024 threads, and one that just does not.
+  for (const int64_t cells : {1024, 1025, 2048, 2049}) edge.add("short_row", {{"n_kv", cells}, {"k", 300}});
+  for (const int64_t cells : {4096, 4097}) edge.add("short_row", {{"n_kv", cells}, {"k", 1100}});
+  // Rows that a cluster reads together: with few and many threads, in whole packs and not, and in one batch or more.
+  for (const Params& row : {Params{{"n_kv", 20000}, {"k", 300}}, Params{{"n_kv", 20001}, {"k", 1500}},
+                            Params{{"n_kv", 270000}, {"k", 3}}, Params{{"n_kv", 80000}, {"block", 4}, {"k", 509}}}) {
+    for (const char* type : {"f16", "f32"}) edge.add("shared_row", row.with({{"mask", "random"}, {"mask_type", type}}));
+  }
+  edge.add("shared_row", {{"n_kv", 81003}, {"block", 3}, {"n_tokens", 13}, {"k", 300}}, unlike_rows);
+  for (const int64_t k : {300, 700, 900})
+    edge.add("live_start", {{"n_kv", 20000}, {"k", k}}, scores(live_start, Order::kept));
+  edge.add("signed_zero", {{"n_kv", 20000}, {"k", 101}}, scores(signed_zeros, Order::kept));
+  for (const int64_t k : {100, 3000, 19000})
+    edge.add("extreme_scores", {{"n_kv", 20000}, {"k", k}}, scores(extremes, Order::shuffled));
   edge.add("signed_zero", {{"k", 101}}, scores(signed_zeros, Order::kept));
   edge.add("negative_scores", {{"k", 101}}, scores(descending_negatives, Order::shuffled));
   edge.add("negative_scores", {{"n_kv", 8192}, {"k", 500}}, scores(across_zero, Order::shuffled));

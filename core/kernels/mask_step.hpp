@@ -52,19 +52,33 @@ struct RowShares {
   bool has_one_pack_each(int64_t threads) const { return whole_rows == 0 && packs_per_block == threads; }
 };
 
-/// Blocks that share a row each repeat its selection, so only the rows of a last, short wave are cut.
-inline RowShares selection_shares(const View& out, int64_t multiprocessors, int64_t threads) {
+/// Blocks that share a row each repeat its selection, so only the rows of a last, short wave are cut. In clusters,
+/// every row is cut among whole clusters, whose last blocks may have nothing to write.
+inline RowShares selection_shares(const Step& step, int64_t multiprocessors, int64_t threads,
+                                  int64_t cluster_blocks = 1) {
+  const View& out = step["out"];
+  if (cluster_blocks > 1) {
+    const int64_t clusters_per_row = std::max<int64_t>(multiprocessors / cluster_blocks / out.rows(), 1);
+    RowShares shares(out, 0, out.rows() * clusters_per_row * cluster_blocks, threads);
+    shares.blocks_per_row = round_up(shares.blocks_per_row, cluster_blocks);
+    shares.blocks = out.rows() * shares.blocks_per_row;
+    return shares;
+  }
   const int64_t whole_rows = packs_per_row(out) > threads ? out.rows() / multiprocessors * multiprocessors : 0;
-  return {out, whole_rows, multiprocessors, threads};
+  // Half the multiprocessors already read as fast as the L2 delivers.
+  const bool is_mostly_reading = step["score"].bytes() > out.bytes();
+  return {out, whole_rows, is_mostly_reading ? multiprocessors / 2 : multiprocessors, threads};
 }
 
 constexpr int kManyThreads = 1024;
 constexpr int kFewThreads = 512;
 
-/// Of a block that selects. A short row is mostly barriers, which cost less with few threads, and hide behind a second
-/// block's work. But the shortlist is only short while the threads' groups, four each, are at least 2k.
-inline int64_t selection_threads(int64_t choices, int64_t k) {
-  return choices > int64_t{16} * kFewThreads || k > int64_t{2} * kFewThreads ? kManyThreads : kFewThreads;
+/// Of a block that selects. A short row is mostly barriers, which cost less with few threads, and where rows are many,
+/// one small block selects while another writes. But the shortlist is only short while the threads' groups, four each,
+/// are at least 2k.
+inline int64_t selection_threads(int64_t choices, int64_t k, bool has_many_rows) {
+  const bool is_long = choices > int64_t{32} * kFewThreads;
+  return (is_long && !has_many_rows) || k > int64_t{2} * kFewThreads ? kManyThreads : kFewThreads;
 }
 
 }  // namespace fusebench

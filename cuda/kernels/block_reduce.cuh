@@ -1,5 +1,4 @@
-// Sums and maxima of unsigned integers over a warp or a block. They are on the selection's critical path, where CUB's
-// block scan, which has each thread add up every warp's total, costs several times as much.
+// Sums and extremes of unsigned integers over a warp.
 #pragma once
 
 #include "cuda/kernels/common.cuh"
@@ -24,30 +23,24 @@ __device__ inline uint32_t warp_max(uint32_t value) {
 #endif
 }
 
-/// The sum of `value` over the threads before this one. A barrier must come between two calls.
-__device__ inline uint32_t sum_before(uint32_t value, uint32_t (&warp_totals)[kWarp]) {
-  const uint32_t lane = threadIdx.x % kWarp;
-  const uint32_t warp = threadIdx.x / kWarp;
-  uint32_t through_own = value;
-#pragma unroll
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const uint32_t earlier = __shfl_up_sync(kAllLanes, through_own, distance);
-    if (lane >= distance) through_own += earlier;
-  }
-  if (lane == kWarp - 1) warp_totals[warp] = through_own;
-  __syncthreads();
-  return warp_sum(lane < warp ? warp_totals[lane] : 0) + through_own - value;
+__device__ inline uint32_t warp_min(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_min_sync(kAllLanes, value);
+#else
+  return ~warp_max(~value);
+#endif
 }
 
-/// The largest of each of two values over the block, in every thread. A barrier must come between two calls.
-template <int Threads>
-__device__ uint2 block_max(uint2 values, uint2 (&of_warp)[kWarp]) {
-  const uint32_t lane = threadIdx.x % kWarp;
-  values = {warp_max(values.x), warp_max(values.y)};
-  if (lane == 0) of_warp[threadIdx.x / kWarp] = values;
-  __syncthreads();
-  values = of_warp[lane % (Threads / kWarp)];
-  return {warp_max(values.x), warp_max(values.y)};
+/// The sum of `value` over this lane and those before it.
+__device__ inline uint32_t sum_through_lane(uint32_t value) {
+#pragma unroll
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    // The shuffle itself says whether there is such a lane, which CUDA C++ cannot ask.
+    asm volatile("{ .reg .pred p; .reg .u32 r; shfl.sync.up.b32 r|p, %0, %1, 0, -1; @p add.u32 %0, %0, r; }"
+                 : "+r"(value)
+                 : "r"(distance));
+  }
+  return value;
 }
 
 }  // namespace fusebench::cuda

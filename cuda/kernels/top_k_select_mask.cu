@@ -2,7 +2,7 @@
 //
 // A block selects its row's picks and writes the row's tiles straight from its shortlist, so no index list reaches
 // memory. Where rows are too few to fill the GPU, several blocks each make the same selection and write a part of the
-// row: the scores come from the L2, and no block has to wait for another.
+// row. One SM would be slow to read a long row, so from Hopper on such blocks read it together, in clusters.
 #include "cuda/kernels/mask_tile.cuh"
 #include "cuda/kernels/selection.cuh"
 
@@ -16,27 +16,64 @@ struct TopKArgs {
   uint32_t choices, k;
 };
 
-template <class Bits, bool WholePacks, int Threads, bool OnePackEach>
+/// The most that every GPU with clusters allows.
+constexpr int kClusterBlocks = 8;
+/// With fewer, one block has read them all before a cluster has passed its two barriers.
+constexpr int kClusterScores = 16384;
+
+/// The cells of a thread's likely pick. Where they are one load, they arrive during the selection.
+struct EarlyPick {
+  uint32_t index;
+  Piece cells;
+};
+
+template <class Bits>
+__device__ bool has_one_piece_picks(const MaskArgs<Bits>& args) {
+  return args.packed_blocks && args.cells_per_pick == 4;
+}
+
+template <class Selection, class Row, class Tile>
+__device__ void keep_picks(const Selection& selection, const EarlyPick& early, const Row& row, const Tile& tile) {
+  const auto keep = [&](const Piece& piece) {
+    if (tile.wants(piece)) tile.keep(piece);
+  };
+  if (has_one_piece_picks(row.args())) {
+    selection.for_each_pick([&](uint32_t pick) { keep(pick == early.index ? early.cells : row.piece_of(pick, 0)); });
+  } else if (row.args().blocks.data) {
+    selection.for_each_piece(row.args().pieces_per_pick,
+                             [&](uint32_t pick, uint32_t piece) { keep(row.piece_of(pick, piece)); });
+  } else {
+    selection.for_each_pick([&](uint32_t cell) { tile.keep_cell(cell); });
+  }
+}
+
+template <class Bits, bool WholePacks, int Threads, int Blocks, bool OnePackEach>
 __global__ void __launch_bounds__(Threads, kManyThreads / Threads)
     select_and_mask(const __grid_constant__ MaskArgs<Bits> args) {
   using Tile = MaskTile<Bits, Threads, WholePacks>;
-  __shared__ typename Selection<Threads, WholePacks>::Shared storage;
+  using Selection = Selection<Threads, Blocks, WholePacks>;
+  __shared__ struct {
+    typename Selection::Shared selection;
+    uint32_t kept[Tile::kWords];
+  } storage;
   auto& shared = *pinned(&storage);
-  // The selection leaves its histogram clear, and has no more use for it.
-  static_assert(sizeof shared.histogram >= Tile::kWords * sizeof(uint32_t));
-  auto* const kept = reinterpret_cast<uint32_t*>(shared.histogram);
   const bool is_whole_row = !OnePackEach && blockIdx.x < args.whole_rows;
   const uint32_t part = is_whole_row ? 0 : blockIdx.x - args.whole_rows;
   const MaskRow<Bits, Threads> row(args, is_whole_row ? blockIdx.x : args.whole_rows + part / args.blocks_per_row);
-  const uint32_t begin = part % args.blocks_per_row * args.packs_per_block;
+  const uint32_t begin = min(part % args.blocks_per_row * args.packs_per_block, args.packs_per_row);
   const uint32_t end = is_whole_row ? args.packs_per_row : min(begin + args.packs_per_block, args.packs_per_row);
-  const auto tile_from = [&](uint32_t first) { return Tile(row, kept, first, min(end - first, kTilePacks)); };
-  Selection<Threads, WholePacks> selection(shared, {row.scores(), args.score.stride[3], args.choices}, args.k);
+  const auto tile_from = [&](uint32_t first) { return Tile(row, shared.kept, first, min(end - first, kTilePacks)); };
+  tile_from(begin).clear();
+  Selection selection(shared.selection, {row.scores(), args.score.stride[3], args.choices}, args.k);
+  settle_addresses(row.scores(), &row.mask(0), &row.out(0));
   wait_for_previous_kernel();
 
   const uint32_t extra = row.first_extra();
   const auto cells = tile_from(begin).read(threadIdx.x, OnePackEach && begin + threadIdx.x < end ? ~0U : 0);
-  selection.select();
+  selection.make_shortlist();
+  const uint32_t likely = selection.listed_index(threadIdx.x);
+  const EarlyPick early{likely, has_one_piece_picks(args) ? row.piece_of(likely, 0) : Piece{}};
+  selection.select_live();
   release_next_kernel();
   for (uint32_t first = begin; first < end; first += kTilePacks) {
     const Tile tile = tile_from(first);
@@ -45,9 +82,7 @@ __global__ void __launch_bounds__(Threads, kManyThreads / Threads)
       tile.clear();
       __syncthreads();
     }
-    selection.for_each_pick(args.pieces_per_pick, [&](uint32_t pick, uint32_t piece, bool live) {
-      if (const Piece kept_cells = row.piece_of(pick, piece); live && tile.wants(kept_cells)) tile.keep(kept_cells);
-    });
+    keep_picks(selection, early, row, tile);
     row.keep_extra(extra, tile);
     __syncthreads();
     if (!OnePackEach) {
@@ -61,37 +96,49 @@ __global__ void __launch_bounds__(Threads, kManyThreads / Threads)
 
 template <int Threads, bool WholePacks>
 __global__ void __launch_bounds__(Threads, kManyThreads / Threads) top_k(TopKArgs args) {
-  __shared__ typename Selection<Threads, WholePacks>::Shared storage;
+  __shared__ typename Selection<Threads, 1, WholePacks>::Shared storage;
   auto& shared = *pinned(&storage);
   __shared__ uint32_t written;
   const uint32_t seq = blockIdx.x / args.n_tokens / args.n_head;
   const uint32_t head = blockIdx.x / args.n_tokens % args.n_head;
   const uint32_t token = blockIdx.x % args.n_tokens;
-  Selection<Threads, WholePacks> selection(
+  Selection<Threads, 1, WholePacks> selection(
       shared, {args.score.at(seq, head, token), args.score.stride[3], args.choices}, args.k);
   if (threadIdx.x == 0) written = 0;
   wait_for_previous_kernel();
 
-  selection.select();
+  selection.make_shortlist();
+  selection.select_all();
   release_next_kernel();
-  selection.for_each_pick(
-      1U, [&](uint32_t pick, uint32_t, bool) { args.picks(seq, head, token, atomicAdd(&written, 1)) = pick; });
+  selection.for_each_pick([&](uint32_t pick) { args.picks(seq, head, token, atomicAdd(&written, 1)) = pick; });
 }
 
-template <class Bits, bool WholePacks, int Threads>
+template <class Bits, bool WholePacks, int Threads, int Blocks>
 void launch_fused(const Step& step, Plan& plan) {
-  const RowShares shares = selection_shares(step["out"], plan.gpu.multiprocessors, Threads);
-  plan.launch(shares.has_one_pack_each(Threads) ? select_and_mask<Bits, WholePacks, Threads, true>
-                                                : select_and_mask<Bits, WholePacks, Threads, false>,
-              {shares.blocks, Threads, 0, std::to_string(Threads) + " threads a block"},
+  const RowShares shares = selection_shares(step, plan.gpu.multiprocessors, Threads, Blocks);
+  const std::string path = std::to_string(Threads) + " threads a block" + (Blocks > 1 ? ", in clusters" : "");
+  plan.launch(shares.has_one_pack_each(Threads) ? select_and_mask<Bits, WholePacks, Threads, Blocks, true>
+                                                : select_and_mask<Bits, WholePacks, Threads, Blocks, false>,
+              {.blocks = shares.blocks, .threads = Threads, .path = path, .cluster_blocks = Blocks},
               mask_args<Bits>(plan, step, shares));
 }
 
-void plan_top_k_select_mask(const Step& step, Plan& plan) {
-  const bool many = selection_threads(step["score"].columns(), MaskSizes(step).k) == kManyThreads;
+template <int Blocks>
+void plan_fused(const Step& step, Plan& plan) {
+  const MaskSizes size(step);
+  const bool many =
+      selection_threads(size.choices / Blocks, size.k, size.rows > plan.gpu.multiprocessors) == kManyThreads;
   with_tile_types(step, [&]<class Bits, bool WholePacks>() {
-    (many ? launch_fused<Bits, WholePacks, kManyThreads> : launch_fused<Bits, WholePacks, kFewThreads>)(step, plan);
+    (many ? launch_fused<Bits, WholePacks, kManyThreads, Blocks>
+          : launch_fused<Bits, WholePacks, kFewThreads, Blocks>)(step, plan);
   });
+}
+
+void plan_top_k_select_mask(const Step& step, Plan& plan) {
+  const MaskSizes size(step);
+  const bool has_clusters = plan.gpu.architecture >= 90 && size.choices > kClusterScores &&
+                            size.rows * kClusterBlocks <= plan.gpu.multiprocessors;
+  has_clusters ? plan_fused<kClusterBlocks>(step, plan) : plan_fused<1>(step, plan);
 }
 
 void plan_top_k(const Step& step, Plan& plan) {
@@ -102,7 +149,7 @@ void plan_top_k(const Step& step, Plan& plan) {
                       Divisor(score.shape[2]),
                       static_cast<uint32_t>(score.columns()),
                       static_cast<uint32_t>(step["picks"].columns())};
-  const bool many = selection_threads(score.columns(), args.k) == kManyThreads;
+  const bool many = selection_threads(score.columns(), args.k, score.rows() > plan.gpu.multiprocessors) == kManyThreads;
   const bool packed = score.is_vectorizable();
   if (many)
     return plan.launch(packed ? top_k<kManyThreads, true> : top_k<kManyThreads, false>, {score.rows(), kManyThreads},

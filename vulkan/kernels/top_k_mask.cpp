@@ -53,21 +53,26 @@ Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, co
           threads, values, marking + 20 * ceil_div(std::min(shares.longest_share, kTilePacks), threads)};
 }
 
+/// Four for each thread that scans them.
+int64_t bins_for(int64_t threads) { return 4 * std::min<int64_t>(threads, 256); }
+
 /// `work` is the most that threads could share.
 int64_t threads_to_select(const View& score, int64_t k, int64_t work, const Gpu& gpu) {
-  constexpr int64_t kBytesPerThread = 32;  // the histogram and the shortlist
-  const int64_t affordable = (gpu.max_shared_bytes - kTilePacks - kKiB) / kBytesPerThread;
-  int64_t wanted = selection_threads(score.columns(), k);
+  const bool has_many_rows = score.rows() > gpu.multiprocessors;
+  int64_t wanted = selection_threads(score.columns(), k, has_many_rows);
   // A shader cannot cap its registers, so only smaller groups let several share a multiprocessor.
-  if (wanted == kFewThreads && k <= wanted && score.rows() > gpu.multiprocessors) wanted /= 2;
-  return threads_for(work, std::min(wanted, affordable), gpu);
+  if (wanted == kFewThreads && k <= wanted && has_many_rows) wanted /= 2;
+  // The shortlist, the histogram, the tile and the rest.
+  while (32 * wanted + 4 * bins_for(wanted) + kTilePacks + 3 * kKiB > gpu.max_shared_bytes) wanted /= 2;
+  return threads_for(work, wanted, gpu);
 }
 
 void add_selection(Dispatch& dispatch) {
   const View& score = dispatch.step["score"];
-  const int64_t digit_bits = std::countr_zero<uint64_t>(4 * dispatch.threads);
-  dispatch.values =
-      dispatch.values.with({{"digit_bits", digit_bits}, {"packed_scores", int64_t{score.is_vectorizable()}}});
+  const int64_t digit_bits = std::countr_zero<uint64_t>(bins_for(dispatch.threads));
+  dispatch.values = dispatch.values.with({{"digit_bits", digit_bits},
+                                          {"packed_scores", int64_t{score.is_vectorizable()}},
+                                          {"is_short_row", int64_t{score.columns() <= 4 * dispatch.threads}}});
   dispatch.path = std::to_string(dispatch.threads) + " threads a workgroup";
   dispatch.loop_iterations += (ceil_div(64, digit_bits) + 8) * (ceil_div(score.columns(), dispatch.threads) + 128);
 }
@@ -92,10 +97,11 @@ Dispatches plan_top_k_select_mask(const Step& step, const Gpu& gpu) {
   const int64_t packs = step["out"].rows() <= gpu.multiprocessors ? packs_per_row(step["out"]) : 0;
   const int64_t threads =
       threads_to_select(step["score"], MaskSizes(step).k, std::max(step["score"].columns(), packs), gpu);
-  const RowShares shares = selection_shares(step["out"], gpu.multiprocessors, threads);
+  const RowShares shares = selection_shares(step, gpu.multiprocessors, threads);
   Dispatch dispatch = mask_dispatch("top_k_select_mask", step, threads, shares);
-  dispatch.loop_iterations = ceil_div(shares.longest_share, kTilePacks) *
-                             (dispatch.loop_iterations + 2 * ceil_div(step["score"].columns(), threads));
+  dispatch.loop_iterations =
+      ceil_div(shares.longest_share, kTilePacks) *
+      (dispatch.loop_iterations + 2 * ceil_div(step["score"].columns() * pieces_per_pick(step), threads));
   add_selection(dispatch);
   return {dispatch};
 }

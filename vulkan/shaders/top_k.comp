@@ -14,10 +14,6 @@ shared uint written;
 
 #include "selection.glsl"
 
-void take_pick(uint index, uint piece, bool live) {
-  U32(picks_row + 4 * along(atomicAdd(written, 1), picks_stride3)).value = index;
-}
-
 void main() {
   if (group_index() >= n_groups) return;
   const uint seq = group_index() / score_size2 / score_size1;
@@ -26,6 +22,10 @@ void main() {
   score_row = score + 4 * (along(seq, score_stride0) + along(head, score_stride1) + along(token, score_stride2));
   picks_row = picks + 4 * (along(seq, picks_stride0) + along(head, picks_stride1) + along(token, picks_stride2));
   if (gl_LocalInvocationIndex == 0) written = 0;
-  select_picks();
-  take_selected_picks(1);
+  make_shortlist();
+  select_all();
+  for (uint slot = gl_LocalInvocationIndex; slot < n_candidates(); slot += threads) {
+    const uint64_t key = candidate(slot);
+    if (is_pick(key)) U32(picks_row + 4 * along(atomicAdd(written, 1), picks_stride3)).value = index_of(key);
+  }
 }

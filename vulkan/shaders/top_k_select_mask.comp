@@ -8,9 +8,19 @@
 
 layout(constant_id = 40) const uint whole_rows = 0;  // a group each; later rows are cut among several
 
-void take_pick(uint index, uint piece, bool live) {
-  const uvec4 cells = piece_of(index, piece);
-  if (live && wants(cells)) keep(cells);
+// An item is one piece of one candidate.
+uvec4 piece_at(uint item) {
+  const uint slot = item / pieces_per_pick;
+  return slot < n_candidates() ? piece_of(index_of(candidate(slot)), item % pieces_per_pick) : lone_cell(no_cell);
+}
+
+void keep_picks(bool has_early, uvec4 early_piece) {
+  [[dont_unroll]] for (uint item = gl_LocalInvocationIndex; item / pieces_per_pick < n_candidates(); item += threads) {
+    const uint64_t key = candidate(item / pieces_per_pick);
+    if (!is_pick(key)) continue;
+    const uvec4 piece = has_early && item < threads ? early_piece : piece_of(index_of(key), item % pieces_per_pick);
+    if (wants(piece)) keep(piece);
+  }
 }
 
 void main() {
@@ -23,16 +33,21 @@ void main() {
   const uint early_extra = first_extra();
   open_tile(begin, end);
   const uvec4 early_pack = read_own_pack();
-  select_picks();
+  make_shortlist();
+  // The cells of a likely pick arrive during the selection.
+  const bool has_early = has_blocks && has_shortlist();
+  const uvec4 early_piece = has_early ? piece_at(gl_LocalInvocationIndex) : uvec4(0);
+  select_live();
   for (uint first = begin; first < end; first += tile_capacity) {
     if (first != begin) {
       barrier();
       open_tile(first, end);
       barrier();
     }
-    take_selected_picks(pieces_per_pick);
+    keep_picks(has_early, early_piece);
     keep_extra(early_extra);
     barrier();
     write_tile(early_pack);
+    if (one_pack_each) return;
   }
 }
