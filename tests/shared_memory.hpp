@@ -20,6 +20,15 @@ class SharedMemory {
       if (opcode == spv::OpVariable && words[3] == spv::StorageClassWorkgroup) has_any_ = true;
       const bool is_kept = opcode == spv::OpDecorate ? words[2] == spv::DecorationSpecId
                                                      : opcode != spv::OpName && opcode != spv::OpMemberName;
+      if (opcode == kTypeCooperativeMatrix) {
+        // Older SPIRV-Tools do not know this type. A struct of one element has constants of the same form.
+        declarations_.insert(declarations_.end(), {3U << 16 | spv::OpTypeStruct, words[1], words[2]});
+        continue;
+      }
+      if (opcode == spv::OpCapability && words[1] == kCooperativeMatrixCapability) {
+        has_matrices_ = true;
+        continue;
+      }
       if (is_kept) declarations_.insert(declarations_.end(), words.begin(), words.end());
       if (opcode == spv::OpLabel) break;
     }
@@ -34,7 +43,11 @@ class SharedMemory {
     return known->second;
   }
 
+  bool has_matrices() const { return has_matrices_; }
+
  private:
+  static constexpr uint32_t kTypeCooperativeMatrix = 4456, kCooperativeMatrixCapability = 6022;
+
   static std::vector<std::pair<uint32_t, std::span<const uint32_t>>> instructions_of(std::span<const uint32_t> spirv) {
     std::vector<std::pair<uint32_t, std::span<const uint32_t>>> all;
     for (spirv = spirv.subspan(spirv::kHeaderWords); !spirv.empty(); spirv = spirv.subspan(spirv[0] >> 16))
@@ -76,6 +89,7 @@ class SharedMemory {
 
   Spirv declarations_;
   bool has_any_ = false;
+  bool has_matrices_ = false;
   std::map<std::map<uint32_t, uint32_t>, int64_t> known_;
 };
 

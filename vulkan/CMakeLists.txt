@@ -33,8 +33,23 @@ endfunction()
 
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)
 file(GLOB shaders CONFIGURE_DEPENDS shaders/*.comp)
-fusebench_library(fusebench_vulkan arguments.cpp backend.cpp device.cpp generated.cpp glslc.cpp interface.cpp
-  strict_floats.cpp ${kernels})
+
+# Debian 12's glslc is too old for cooperative matrices. The planners then keep to the other shaders.
+set(matrix_shaders floor_multiply_matrices.comp lightning_indexer_matrices.comp ssm_scan_chunked.comp)
+list(TRANSFORM matrix_shaders PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/shaders/)
+set(probe ${CMAKE_CURRENT_BINARY_DIR}/matrix_probe.comp)
+file(WRITE ${probe} "#version 460\n#extension GL_KHR_cooperative_matrix : require\nvoid main() {}\n")
+execute_process(COMMAND ${FUSEBENCH_GLSLC} --target-env=vulkan1.2 -o ${probe}.spv ${probe}
+  RESULT_VARIABLE lacks_matrices ERROR_QUIET)
+if(lacks_matrices)
+  message(STATUS "${FUSEBENCH_GLSLC} has no cooperative matrices, so no Vulkan shader will use tensor cores; "
+                 "name a newer one in FUSEBENCH_GLSLC")
+  list(REMOVE_ITEM shaders ${matrix_shaders})
+endif()
+
+fusebench_library(fusebench_vulkan arguments.cpp backend.cpp cooperative_matrix.cpp device.cpp generated.cpp glslc.cpp
+  interface.cpp strict_floats.cpp ${kernels})
+target_compile_definitions(fusebench_vulkan PRIVATE FUSEBENCH_MATRIX_SHADERS=$<NOT:$<BOOL:${lacks_matrices}>>)
 fusebench_compile_together(.)
 fusebench_shaders(fusebench_vulkan ${shaders})
 target_include_directories(fusebench_vulkan SYSTEM PRIVATE ${FUSEBENCH_VULKAN_INCLUDE})

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "core/arithmetic.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "vulkan/cooperative_matrix.hpp"
 
 namespace fusebench::vulkan {
 namespace {
@@ -95,14 +97,29 @@ int64_t count_multiprocessors(const Physical& physical) {
   return physical.getProperties().deviceType == vk::PhysicalDeviceType::eCpu ? 4 : 32;
 }
 
+/// Of the cooperative matrices that the bundled shaders can use here, or 0.
+int64_t matrix_side(const Instance& instance, const Physical& physical) {
+  // The shaders copy a sum into a left operand element by element, and Vulkan leaves the two layouts open. They are the
+  // same on these drivers; on AMD's RDNA 3, for one, they differ.
+  const vk::DriverId driver = properties_of<vk::PhysicalDeviceDriverProperties>(physical).driverID;
+  if (driver != vk::DriverId::eNvidiaProprietary && driver != vk::DriverId::eMesaLlvmpipe) return 0;
+  const auto features = features_of<vk::PhysicalDeviceVulkan12Features>(physical);
+  const bool is_usable = FUSEBENCH_MATRIX_SHADERS && instance.allows(kCooperativeMatrixRelease) &&
+                         has_extension(physical, kCooperativeMatrixExtension) && features.shaderFloat16 &&
+                         features.vulkanMemoryModel;
+  return is_usable ? largest_matrix_side(instance.handle(), physical) : 0;
+}
+
 }  // namespace
 
 Instance::Instance(bool validate) {
-  const auto is_validation = [](const vk::LayerProperties& layer) {
-    return std::string_view(layer.layerName.data()) == kValidationLayer;
-  };
-  if (validate && std::ranges::none_of(context_.enumerateInstanceLayerProperties(), is_validation)) {
-    throw Unavailable("Vulkan's validation layer is missing; install vulkan-validationlayers");
+  if (validate) {
+    const auto layers = context_.enumerateInstanceLayerProperties();
+    const auto layer = std::ranges::find_if(
+        layers, [](const auto& one) { return std::string_view(one.layerName.data()) == kValidationLayer; });
+    if (layer == layers.end())
+      throw Unavailable("Vulkan's validation layer is missing; install vulkan-validationlayers");
+    layer_release_ = layer->specVersion;
   }
   const vk::ApplicationInfo application{.pApplicationName = "fusebench", .apiVersion = VK_API_VERSION_1_2};
   const char* debug_utils = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
@@ -161,7 +178,8 @@ Device::Device(int index, bool validate)
           .max_threads = std::min(limits_.maxComputeWorkGroupInvocations, limits_.maxComputeWorkGroupSize[0]),
           .max_shared_bytes = limits_.maxComputeSharedMemorySize,
           .multiprocessors = count_multiprocessors(physical_),
-          .loop_budget = is_lavapipe ? kLavapipeLoopBudget : 0};
+          .loop_budget = is_lavapipe ? kLavapipeLoopBudget : 0,
+          .matrix_side = matrix_side(instance_, physical_)};
 
   const char* size_control = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
   vk::PhysicalDeviceSubgroupSizeControlFeatures control{};
@@ -181,10 +199,22 @@ Device::Device(int index, bool validate)
   if (floats.shaderSignedZeroInfNanPreserveFloat16) strict_float_widths_.push_back(16);
   if (floats.shaderSignedZeroInfNanPreserveFloat32) strict_float_widths_.push_back(32);
 
-  const bool controls_subgroups = pins_subgroup_size_ || fills_subgroups_;
-  control.pNext = nullptr;
-  vk::PhysicalDeviceVulkan12Features features12{.pNext = controls_subgroups ? &control : nullptr,
-                                                .bufferDeviceAddress = VK_TRUE};
+  std::vector<const char*> extensions;
+  void* optional_features = nullptr;
+  if (pins_subgroup_size_ || fills_subgroups_) {
+    extensions.push_back(size_control);
+    control.pNext = std::exchange(optional_features, &control);
+  }
+  const bool has_matrices = gpu_.matrix_side > 0;
+  CooperativeMatrixFeatures matrices;
+  if (has_matrices) {
+    extensions.push_back(kCooperativeMatrixExtension);
+    matrices.next = std::exchange(optional_features, &matrices);
+  }
+  vk::PhysicalDeviceVulkan12Features features12{.pNext = optional_features,
+                                                .shaderFloat16 = has_matrices,
+                                                .bufferDeviceAddress = VK_TRUE,
+                                                .vulkanMemoryModel = has_matrices};
   vk::PhysicalDeviceVulkan11Features features11{.pNext = &features12, .storageBuffer16BitAccess = VK_TRUE};
   const vk::PhysicalDeviceFeatures2 features{.pNext = &features11, .features = {.shaderInt64 = VK_TRUE}};
   const uint32_t family = compute_family(physical_).value();
@@ -193,8 +223,8 @@ Device::Device(int index, bool validate)
   device_ = physical_.createDevice({.pNext = &features,
                                     .queueCreateInfoCount = 1,
                                     .pQueueCreateInfos = &queue,
-                                    .enabledExtensionCount = controls_subgroups ? 1U : 0U,
-                                    .ppEnabledExtensionNames = &size_control});
+                                    .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),
+                                    .ppEnabledExtensionNames = extensions.data()});
   queue_ = device_.getQueue(family, 0);
   pool_ = device_.createCommandPool(
       {.flags = vk::CommandPoolCreateFlagBits::eResetCommandBuffer, .queueFamilyIndex = family});

@@ -22,9 +22,12 @@ class Instance {
   const vk::raii::Instance& handle() const { return instance_; }
   /// Throws DeviceError if the validation layer has said anything.
   void require_silence();
+  /// Whether an extension of this Vulkan release may be used. An older validation layer would call it an error.
+  bool allows(uint32_t release) const { return layer_release_.value_or(release) >= release; }
 
  private:
   std::string complaints_;
+  std::optional<uint32_t> layer_release_;
   vk::raii::Context context_;
   vk::raii::Instance instance_ = nullptr;
   vk::raii::DebugUtilsMessengerEXT messenger_ = nullptr;

@@ -19,13 +19,16 @@ struct Gpu {
   int64_t multiprocessors = 0;  // a guess where the driver does not tell
   /// lavapipe silently ends an invocation's loops after this many iterations in all.
   int64_t loop_budget = 0;
+  /// Of the square cooperative matrices that f16_split.glsl can use; 0 if the device or the build has none.
+  int64_t matrix_side = 0;
 
   Gpu capped(const Caps& caps) const {
     return {.subgroup_size = subgroup_size,
             .max_threads = std::min(max_threads, caps.threads / subgroup_size * subgroup_size),
             .max_shared_bytes = std::min(max_shared_bytes, caps.shared_bytes),
             .multiprocessors = std::min(multiprocessors, caps.multiprocessors),
-            .loop_budget = loop_budget};
+            .loop_budget = loop_budget,
+            .matrix_side = matrix_side};
   }
 };
 

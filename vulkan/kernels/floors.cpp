@@ -37,10 +37,23 @@ Dispatches plan_floor_move(const Step& step, const Gpu& gpu) {
             {"writes_each", ceil_div(writes, groups * threads)}}}};
 }
 
+Dispatch multiply_matrices(const Step& step, const Gpu& gpu, int64_t threads) {
+  constexpr int64_t kChains = 4;
+  const int64_t side = gpu.matrix_side;
+  const int64_t per_round = gpu.multiprocessors * (threads / gpu.subgroup_size) * kChains * side * side * side;
+  const int64_t rounds = step.scalars.integer("products") * step.scalars.integer("count") / per_round;
+  return {"floor_multiply_matrices",
+          step,
+          gpu.multiprocessors,
+          threads,
+          {{"side", side}, {"chains", kChains}, {"rounds", rounds}}};
+}
+
 Dispatches plan_floor_multiply(const Step& step, const Gpu& gpu) {
   constexpr int64_t kGroupsPerMultiprocessor = 4;
   constexpr int64_t kPerRound = 128;
   const int64_t threads = std::min<int64_t>(256, gpu.max_threads);
+  if (gpu.matrix_side > 0) return {multiply_matrices(step, gpu, threads)};
   const int64_t groups = kGroupsPerMultiprocessor * gpu.multiprocessors;
   return {{"floor_multiply",
            step,
