@@ -16,22 +16,26 @@ namespace {
 struct Card {
   const char* caps;
   int64_t subgroup_size;
+  int64_t matrix_side = 0;
 };
 
 /// NVIDIA's Vulkan driver gives a workgroup 1024 threads and 48 KiB on every card.
-Gpu gpu_of(const Card& card) { return Gpu{card.subgroup_size, 1024, 48 * kKiB, 192}.capped(parse_caps({card.caps})); }
+Gpu gpu_of(const Card& card) {
+  return Gpu{card.subgroup_size, 1024, 48 * kKiB, 192, 0, card.matrix_side}.capped(parse_caps({card.caps}));
+}
 
 constexpr Card kCards[] = {{"t4", 32},       {"a100", 32},          {"rtx3090", 32},   {"rtx4090", 32},
                            {"rtx5090", 32},  {"rx7900xtx", 32},     {"rx7900xtx", 64}, {"arc-a770", 16},
                            {"arc-a770", 32}, {"vulkan-minimum", 32}};
+constexpr Card kMatrixCards[] = {{"t4", 32, 16}, {"rtx4090", 32, 16}, {"rtx5090", 32, 16}, {"vulkan-minimum", 32, 16}};
 
-TEST(VulkanPlanners, EveryModelFitsEveryCard) {
+void expect_every_model_to_fit(std::span<const Card> cards) {
   const std::vector<PlannedStep> steps = steps_of_models("vulkan");
   std::map<std::string, ShaderInterface> interfaces;
   std::map<std::string, SharedMemory> memories;
   for (const auto& [name, spirv] : bundled_shaders()) interfaces.emplace(name, spirv), memories.emplace(name, spirv);
   int64_t most_bytes = 0;
-  for (const Card& card : kCards) {
+  for (const Card& card : cards) {
     const Gpu gpu = gpu_of(card);
     for (const auto& [case_name, step] : steps) {
       SCOPED_TRACE(testing::Message() << card.caps << " at " << card.subgroup_size << ", " << case_name);
@@ -47,6 +51,28 @@ TEST(VulkanPlanners, EveryModelFitsEveryCard) {
     }
   }
   EXPECT_GT(most_bytes, 32 * kKiB) << "the larger cards' memory is used, and is seen to be";
+}
+
+TEST(VulkanPlanners, EveryModelFitsEveryCard) { expect_every_model_to_fit(kCards); }
+
+TEST(VulkanPlanners, EveryModelFitsEveryCardWithMatrices) {
+  if (!bundled_shaders().contains("ssm_scan_chunked")) GTEST_SKIP() << "this build's glslc has no cooperative matrices";
+  expect_every_model_to_fit(kMatrixCards);
+}
+
+TEST(VulkanPlanners, MatricesTakeEveryModelsPrefillScan) {
+  int64_t scans = 0;
+  for (const auto& [case_name, step] : steps_of_models("vulkan")) {
+    if (!std::set<std::string>{"ssm_scan", "ssm_scan_gate"}.contains(step.kernel) ||
+        case_name.find("n_tokens=512") == std::string::npos)
+      continue;
+    for (const Card& card : std::span(kMatrixCards).first(std::size(kMatrixCards) - 1)) {
+      EXPECT_EQ(bundled_planners().at(step.kernel)(step, gpu_of(card)).at(0).shader, "ssm_scan_chunked")
+          << card.caps << ", " << case_name;
+      ++scans;
+    }
+  }
+  EXPECT_GT(scans, 15);
 }
 
 TEST(VulkanPlanners, RealCardsTakeEveryModelsPrefillInTiles) {
@@ -69,6 +95,7 @@ TEST(StrictFloats, LeavesEveryShaderValidAndHonouringInfinities) {
   const spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_2);
   const std::vector<uint32_t> widths = {16, 32};
   for (const auto& [name, spirv] : bundled_shaders()) {
+    if (SharedMemory(spirv).has_matrices()) continue;  // which Debian 12's SPIRV-Tools cannot read
     const Spirv strict = with_strict_floats(spirv, widths);
     EXPECT_TRUE(tools.Validate(strict)) << name;
     std::string text;

@@ -154,6 +154,26 @@ void beyond_half_range(const Params&, Random, Tensors& inputs) {
   }
 }
 
+/// One scale for a tile of the state would lose most of its channels. Nothing enters to hide that.
+void widely_scaled_state(const Params& params, Random random, Tensors& inputs) {
+  slow_decay(params, random, inputs);
+  fill_with(inputs["x"], 0);
+  HostTensor& state = inputs["state"];
+  const Random exponents = random.fork("state");
+  fill(state, [&](int64_t index) {
+    return std::ldexp(state.value(index), static_cast<int>(exponents.below(index / state.shape[3], 101)) - 70);
+  });
+}
+
+/// One scale for a token's x would lose the faint channels. They fall silent in the middle, for whole chunks.
+void faint_channels(const Params&, Random, Tensors& inputs) {
+  fill_with(inputs["state"], 0);
+  HostTensor& x = inputs["x"];
+  fill(x, [&](int64_t index) {
+    return index % 3 != 0 ? x.value(index) : token_of(x, index) / 32 == 1 ? 0 : 1e-15 * x.value(index);
+  });
+}
+
 /// Chunked kernels multiply later tokens by zero, and zero times NaN is NaN.
 void later_nans(const Params&, Random, Tensors& inputs) {
   for (const auto& [name, token] : {std::pair{"x", 21}, {"B", 45}, {"dt", 59}}) {
@@ -184,6 +204,8 @@ void add_numerical_cases(EdgeCases& edge) {
   edge.add("mixed_decays", {{"n_tokens", 300}, {"n_head", 4}}, mixed_decays);
   edge.add("decay_underflow", {{"n_tokens", 70}}, underflowing_pairs);
   edge.add("growing_state", {{"n_tokens", 70}}, growth);
+  edge.add("state_range", {{"n_tokens", 70}}, widely_scaled_state);
+  edge.add("channel_range", {{"n_tokens", 70}}, faint_channels);
   edge.add("later_nan", {{"n_tokens", 70}}, later_nans);
   edge.add("missing_barrier", {{"n_tokens", 70}}, lurching_b_and_c, 100);
 }
