@@ -28,6 +28,8 @@ void add_indexer_edge_cases(std::vector<Case>& cases) {
     }
   }
   edge.add("head_count", {{"n_head", 130}, {"n_tokens", 2}, {"n_kv", 70}});
+  // Few enough heads for a small device's shared memory, and no whole number of tiles of them.
+  edge.add("magnitudes", {{"n_head", 27}, {"n_tokens", 3}, {"n_seqs", 2}}, widely_scaled_heads);
   edge.add("key_size", {{"head_dim", 48}, {"n_head", 5}});
   // No tail, and as many groups of keys as of tokens, so that a block's index taken apart wrongly leaves a gap.
   for (const int64_t heads : {3, 64}) edge.add("whole_tiles", {{"n_head", heads}, {"n_tokens", 2}, {"n_kv", 256}});
