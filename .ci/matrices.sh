@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Checks the shaders that use cooperative matrices. Debian 12's glslc cannot compile them, nor its lavapipe run them, so
+# both come from conda-forge. build/ must be configured already, with the tests.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/../scripts/common.sh"
+cd "$root"
+
+prefix=${XDG_CACHE_HOME:-$HOME/.cache}/fusebench/shaderc-2026.3-lavapipe-26.2
+
+if ! command -v micromamba >/dev/null; then
+  echo "SKIPPED: the matrix shaders need micromamba, to install conda-forge's shaderc and mesa-lavapipe"
+  exit 0
+fi
+if [[ ! -e $prefix/.complete ]]; then
+  rm -rf "$prefix"
+  if ! micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge shaderc=2026.3 mesa-lavapipe=26.2; then
+    echo "SKIPPED: the matrix shaders need conda-forge's shaderc and mesa-lavapipe, which could not be installed"
+    exit 0
+  fi
+  touch "$prefix/.complete"
+fi
+
+# Only the Vulkan library is built again.
+glslc=$(sed -n 's/^FUSEBENCH_GLSLC:[A-Z]*=//p' build/CMakeCache.txt)
+trap 'cmake -B build -DFUSEBENCH_GLSLC="$glslc" >/dev/null' EXIT
+cmake -B build -DFUSEBENCH_GLSLC="$prefix/bin/glslc" >/dev/null
+build build --target fusebench vulkan_planners_test
+build/tests/vulkan_planners_test --gtest_brief=1
+
+VK_ICD_FILENAMES=$(echo "$prefix"/share/vulkan/icd.d/lvp_icd.*.json)
+# lavapipe compiles these shaders anew for each shape, which takes most of a minute if it optimises them.
+export VK_ICD_FILENAMES GALLIVM_PERF=nopt
+
+# check SHADER OP FILTER. Under a cap, `check` says what ran: the portable shaders would pass too.
+check() {
+  local said
+  said=$(build/fusebench check --backend vulkan --cap sms=1 --suite edge --variant fused --op "$2" --filter "$3") ||
+    { echo "$said" >&2; return 1; }
+  grep -q "ran $1" <<<"$said" || { echo "$1 never ran: $said" >&2; return 1; }
+}
+check ssm_scan_chunked ssm_scan_gate 'n_group=1,n_head=2,n_seqs=1,n_tokens=(70|150),snapshots=1'
+check ssm_scan_chunked ssm_scan 'd_state=(96|256),fault=refused_shape,head_dim=64|fault=cache_slot'
+check lightning_indexer_matrices lightning_indexer 'n_head=27'
