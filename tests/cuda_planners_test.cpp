@@ -47,6 +47,8 @@ TEST(CudaPlanners, EveryModelFitsEveryCardAndKeepsItsTensorCoresFromAmpereOn) {
         ASSERT_GE(grid.blocks, 1);
         ASSERT_LE(grid.threads, 1024);
         ASSERT_LE(grid.shared_bytes, gpu.max_shared_bytes);
+        ASSERT_LE(grid.cluster_blocks, gpu.architecture >= 90 ? 8 : 1);
+        ASSERT_EQ(grid.blocks % grid.cluster_blocks, 0);
       }
       ASSERT_EQ(uses_tensor_cores(grids), gpu.architecture >= 80 && uses_tensor_cores(grids_of(step, kH100)));
       on_tensor_cores += uses_tensor_cores(grids);

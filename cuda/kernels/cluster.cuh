@@ -6,6 +6,16 @@
 
 namespace fusebench::cuda {
 
+/// The most that every GPU with clusters allows.
+constexpr int kClusterBlocks = 8;
+
+/// As PTX names the place of `own` in the block of that rank.
+__device__ inline uint32_t cluster_address(uint32_t rank, const void* own) {
+  uint32_t address = shared_address(own);
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+}
+
 template <int Blocks>
 struct Cluster {
 #if __CUDA_ARCH__ >= 900

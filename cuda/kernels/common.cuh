@@ -97,10 +97,15 @@ __device__ void settle_addresses(T*... addresses) {
       "{ .reg .pred p; setp.eq.u64 p, %0, -1; @p exit; }" ::"l"((reinterpret_cast<uint64_t>(addresses) | ...)));
 }
 
+/// As PTX names a place in the block's shared memory.
+__device__ inline uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
 /// Holds an address in shared memory in a register. Otherwise it is read anew from a slow special register at each use.
 template <class T>
 __device__ T* pinned(T* shared) {
-  auto address = static_cast<uint32_t>(__cvta_generic_to_shared(shared));
+  uint32_t address = shared_address(shared);
   asm volatile("" : "+r"(address));
   return static_cast<T*>(__cvta_shared_to_generic(address));
 }

@@ -39,7 +39,7 @@ struct Places {
 __device__ float zero_after(float value) { return fminf(fabsf(value), 0); }
 
 template <class Sum, bool Comb>
-__device__ void post_norm_decode(const PostNormArgs& args) {
+__global__ void __launch_bounds__(Sum::kMostThreads, 1) post_norm_decode(const __grid_constant__ PostNormArgs args) {
   constexpr int kSources = Comb ? kModelStreams : 1, kPacks = kHeld<Sum>;
   __shared__ Sum memory;
   const bool is_small = is_small_grid();
@@ -91,26 +91,14 @@ __device__ void post_norm_decode(const PostNormArgs& args) {
   }
 }
 
-template <bool Comb>
-__global__ void __launch_bounds__(BlockSum::kMostThreads, 1) post_norm_in_block(PostNormArgs args) {
-  post_norm_decode<BlockSum, Comb>(args);
-}
-
-template <bool Comb>
-__global__ void __launch_bounds__(ClusterSum::kMostThreads, 1)
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
-    __cluster_dims__(ClusterSum::kBlocks, 1, 1)
-#endif
-        post_norm_in_cluster(PostNormArgs args) {
-  post_norm_decode<ClusterSum, Comb>(args);
-}
-
 template <class Sum>
-bool try_launch(void (*kernel)(PostNormArgs), const char* path, const View& out, const PostNormArgs& args, Plan& plan) {
+bool try_launch(const char* path, const Step& step, const PostNormArgs& args, Plan& plan) {
+  const View& out = step["out"];
   const int64_t blocks = out.rows() * Sum::kBlocks;
   const int64_t threads = round_up(ceil_div(out.columns() / 4, Sum::kBlocks * kHeld<Sum>), kWarp);
   if (blocks > plan.gpu.multiprocessors || threads > Sum::kMostThreads) return false;
-  plan.launch(kernel, {blocks, threads, 0, path}, args);
+  plan.launch(step.has("comb") ? post_norm_decode<Sum, true> : post_norm_decode<Sum, false>,
+              {blocks, threads, 0, path, Sum::kBlocks}, args);
   return true;
 }
 
@@ -119,14 +107,9 @@ bool try_launch(void (*kernel)(PostNormArgs), const char* path, const View& out,
 bool try_post_norm_decode(const Step& step, const PostNormArgs& args, Plan& plan) {
   /// A shorter row is read in less time than a cluster's sum takes.
   constexpr int64_t kFewestSharedColumns = 2048;
-  const View& out = step["out"];
-  const bool comb = step.has("comb");
-  if (plan.gpu.architecture >= 90 && out.columns() >= kFewestSharedColumns &&
-      try_launch<ClusterSum>(comb ? post_norm_in_cluster<true> : post_norm_in_cluster<false>,
-                             "decode, a cluster a stream", out, args, plan))
-    return true;
-  return try_launch<BlockSum>(comb ? post_norm_in_block<true> : post_norm_in_block<false>, "decode, a block a stream",
-                              out, args, plan);
+  const bool suits_cluster = plan.gpu.architecture >= 90 && step["out"].columns() >= kFewestSharedColumns;
+  return (suits_cluster && try_launch<ClusterSum>("decode, a cluster a stream", step, args, plan)) ||
+         try_launch<BlockSum>("decode, a block a stream", step, args, plan);
 }
 
 }  // namespace fusebench::cuda

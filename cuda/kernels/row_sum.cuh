@@ -2,7 +2,7 @@
 // Every thread calls prepare(), which can overlap the previous kernel, and then total(), once.
 #pragma once
 
-#include "cuda/kernels/common.cuh"
+#include "cuda/kernels/cluster.cuh"
 
 namespace fusebench::cuda {
 
@@ -31,7 +31,7 @@ class BlockSum {
 /// memory.
 class ClusterSum {
  public:
-  static constexpr int kBlocks = 8;  // the most that every GPU with clusters allows
+  static constexpr int kBlocks = kClusterBlocks;
   static constexpr int kParts = 2 * kWarp;
   static constexpr int kMostThreads = kParts / kBlocks * kWarp;
 
@@ -40,8 +40,8 @@ class ClusterSum {
     const uint32_t parts = kBlocks * (blockDim.x / kWarp);
     for (uint32_t unused = parts + threadIdx.x; unused < kParts; unused += blockDim.x) of_warp_[unused] = 0;
     if (threadIdx.x == 0) {
-      asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(address_of(&arrived_)) : "memory");
-      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(address_of(&arrived_)), "r"(parts * 4)
+      asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(shared_address(&arrived_)) : "memory");
+      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(&arrived_)), "r"(parts * 4)
                    : "memory");
     }
     __syncthreads();
@@ -54,7 +54,8 @@ class ClusterSum {
     const uint32_t lane = threadIdx.x % kWarp;
 #if __CUDA_ARCH__ >= 900
     const uint32_t part = blockIdx.x % kBlocks * (blockDim.x / kWarp) + threadIdx.x / kWarp;
-    const uint32_t place = in_block(lane % kBlocks, &of_warp_[part]), arrived = in_block(lane % kBlocks, &arrived_);
+    const uint32_t place = cluster_address(lane % kBlocks, &of_warp_[part]),
+                   arrived = cluster_address(lane % kBlocks, &arrived_);
     value = lane_sum(value);
     if (lane < kBlocks) {
       asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.f32 [%0], %1, [%2];" ::"r"(place), "f"(value),
@@ -62,7 +63,7 @@ class ClusterSum {
                    : "memory");
     }
     asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }" ::"r"(
-                     address_of(&arrived_))
+                     shared_address(&arrived_))
                  : "memory");
 #endif
     const auto pair = load_pack<2>(&of_warp_[2 * lane]);
@@ -70,16 +71,6 @@ class ClusterSum {
   }
 
  private:
-  __device__ static uint32_t address_of(const void* own) {
-    return static_cast<uint32_t>(__cvta_generic_to_shared(own));
-  }
-
-  __device__ static uint32_t in_block(uint32_t rank, const void* own) {
-    uint32_t address = address_of(own);
-    asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
-    return address;
-  }
-
   uint64_t arrived_;
   float of_warp_[kParts];
 };

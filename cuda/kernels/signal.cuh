@@ -29,7 +29,7 @@ class Signal {
   }
 
  private:
-  __device__ uint32_t address() const { return static_cast<uint32_t>(__cvta_generic_to_shared(&state_)); }
+  __device__ uint32_t address() const { return shared_address(&state_); }
 
   __device__ bool has_passed([[maybe_unused]] uint32_t parity) const {
     uint32_t passed = 1;

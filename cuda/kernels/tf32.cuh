@@ -93,7 +93,7 @@ struct ProductSum {
 __device__ inline void start_copy([[maybe_unused]] float* to, [[maybe_unused]] const float* from,
                                   [[maybe_unused]] bool exists) {
 #if __CUDA_ARCH__ >= 800
-  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(to));
+  const uint32_t address = shared_address(to);
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(exists ? 16 : 0)
                : "memory");
 #endif

@@ -16,8 +16,6 @@ struct TopKArgs {
   uint32_t choices, k;
 };
 
-/// The most that every GPU with clusters allows.
-constexpr int kClusterBlocks = 8;
 /// With fewer, one block has read them all before a cluster has passed its two barriers.
 constexpr int kClusterScores = 16384;
 

@@ -1,14 +1,12 @@
 #pragma once
 
+#include "cuda/kernels/cluster.cuh"
 #include "cuda/kernels/hopper/wgmma.cuh"
 
 namespace fusebench::cuda {
 
-/// All threads of both blocks of a cluster call it.
-__device__ inline void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
-
 /// Carries `Size` floats from each thread of a warpgroup in a cluster's block 1 to its twin in block 0. Both blocks
-/// have it at the same place in shared memory, and neither may start or end without a sync_cluster().
+/// have it at the same place in shared memory, and neither may start or end without the cluster's sync().
 template <int Size>
 class Mailbox {
  public:
@@ -23,8 +21,9 @@ class Mailbox {
 #pragma unroll
     for (int i = 0; i < Size; i += 4) {
       asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1,%2,%3,%4}, [%5];" ::"r"(
-                       in_block(0, &packs_[i / 4][threadIdx.x % kWarpgroup])),
-                   "f"(values[i]), "f"(values[i + 1]), "f"(values[i + 2]), "f"(values[i + 3]), "r"(in_block(0, &turn_))
+                       cluster_address(0, &packs_[i / 4][threadIdx.x % kWarpgroup])),
+                   "f"(values[i]), "f"(values[i + 1]), "f"(values[i + 2]), "f"(values[i + 3]),
+                   "r"(cluster_address(0, &turn_))
                    : "memory");
     }
   }
@@ -40,16 +39,10 @@ class Mailbox {
       for (int j = 0; j < 4; ++j) sums[i + j] += pack[j];
     }
     hold(sums);
-    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(1, &turn_)) : "memory");
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(cluster_address(1, &turn_)) : "memory");
   }
 
  private:
-  __device__ static uint32_t in_block(uint32_t rank, const void* own) {
-    uint32_t address;
-    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(shared_address(own)), "r"(rank));
-    return address;
-  }
-
   __device__ void await(uint32_t round) const {
     for (uint32_t passed = 0; !passed;) {
       asm volatile(

@@ -15,7 +15,7 @@ namespace {
 
 /// It never releases the next kernel early, whose blocks could only wait for these ones' shared memory.
 template <class Shape>
-__global__ void __launch_bounds__(Shape::kThreads, 1) __cluster_dims__(Shape::kSlices) scan_wgmma(ScanArgs args) {
+__global__ void __launch_bounds__(Shape::kThreads, 1) scan_wgmma(ScanArgs args) {
   extern __shared__ Panel<8> memory[];
   auto* const stages = reinterpret_cast<Stage<Shape>*>(memory);
   const uint32_t blocks_per_head = (args.head_dim + kChannels - 1) / kChannels;
@@ -25,12 +25,15 @@ __global__ void __launch_bounds__(Shape::kThreads, 1) __cluster_dims__(Shape::kS
                    .first_channel = cluster % blocks_per_head * kChannels,
                    .slice = blockIdx.x % Shape::kSlices,
                    .n_chunks = (args.n_tokens + kChunk - 1) / kChunk};
-  if (threadIdx.x < Shape::kStages) {
-    stages[threadIdx.x].filled.prepare(kWarpgroup / kWarp);
-    stages[threadIdx.x].emptied.prepare(kWarpgroup / kWarp);
-    stages[threadIdx.x].other_slice.prepare();
+  if (threadIdx.x == 0) {
+#pragma unroll
+    for (int i = 0; i < Shape::kStages; ++i) {
+      stages[i].filled.prepare(kWarpgroup / kWarp);
+      stages[i].emptied.prepare(kWarpgroup / kWarp);
+      stages[i].other_slice.prepare();
+    }
   }
-  Shape::kSlices > 1 ? sync_cluster() : __syncthreads();
+  Cluster<Shape::kSlices>::sync();
   wait_for_previous_kernel();
   // The shuffle tells the compiler that a warp takes one branch, so that descriptors can stay in uniform registers.
   const uint32_t warpgroup = __shfl_sync(kAllLanes, threadIdx.x / kWarpgroup, 0);
@@ -42,7 +45,7 @@ __global__ void __launch_bounds__(Shape::kThreads, 1) __cluster_dims__(Shape::kS
     if constexpr (Shape::kProducers > 1) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
     run_consumer(args, job, stages);
   }
-  if (Shape::kSlices > 1) sync_cluster();
+  if (Shape::kSlices > 1) Cluster<Shape::kSlices>::sync();
 }
 
 template <class Shape>
@@ -50,7 +53,7 @@ bool try_launch(const Step& step, Plan& plan, int64_t clusters) {
   constexpr int64_t kSharedBytes = Shape::kStages * sizeof(Stage<Shape>);
   if (kSharedBytes > plan.gpu.max_shared_bytes) return false;
   const std::string path = "chunks on tensor cores by wgmma, " + std::to_string(Shape::kStates) + " states a block";
-  plan.launch(scan_wgmma<Shape>, {clusters * Shape::kSlices, Shape::kThreads, kSharedBytes, path},
+  plan.launch(scan_wgmma<Shape>, {clusters * Shape::kSlices, Shape::kThreads, kSharedBytes, path, Shape::kSlices},
               scan_args(step, plan));
   return true;
 }

@@ -12,10 +12,6 @@ constexpr int kWarpgroup = 4 * kWarp;
 /// The terms of one product's sums.
 constexpr int kDepth = 8;
 
-__device__ inline uint32_t shared_address(const void* pointer) {
-  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
-}
-
 /// A right operand: a row for each column of the result, with its 32 terms in the 128-byte swizzle.
 template <int Rows>
 struct alignas(1024) Panel {
