@@ -64,10 +64,10 @@ struct Right {
   RightTile high, low;
 };
 
-// Two high parts, and their low ones. Packing hides the rounding from lavapipe, which drops a cast to f16 and back.
+// Two high parts, and their low ones. It rounds by bits, since compilers drop a conversion to f16 and back.
 uvec2 split(vec2 scaled) {
-  const uint high = packHalf2x16(scaled);
-  return uvec2(high, packHalf2x16((scaled - unpackHalf2x16(high)) * low_gain));
+  const vec2 high = uintBitsToFloat((floatBitsToUint(scaled) + 0x1000) & 0xffffe000);
+  return uvec2(packHalf2x16(high), packHalf2x16((scaled - high) * low_gain));
 }
 
 // Four high parts, and their low ones.
