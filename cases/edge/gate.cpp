@@ -91,6 +91,7 @@ void add_gate_edge_cases(std::vector<Case>& cases) {
   }
   // So few rows that even a software driver's four multiprocessors share them.
   norm.add("row_width", {{"n_embd", 2048}, {"n_tokens", 2}, {"hc", 1}});
+  norm.add("row_width", {{"n_embd", 2052}, {"n_tokens", 1}, {"hc", 1}, {"eps", 0.37}});
   norm.add("row_width", {{"n_embd", 3076}, {"n_tokens", 1}, {"hc", 1}});
   norm.add("misaligned", {{"n_embd", 301}, {"n_tokens", 1}, {"hc", 2}, {"comb", 1}, {"layout", "misaligned"}});
 

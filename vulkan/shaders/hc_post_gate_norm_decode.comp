@@ -30,8 +30,6 @@ uint column_to_read(uint turn) { return exists(turn) ? column_of(turn) : n_embd 
 
 void main() {
   const uint row = group_index() / slices, token = row / n_streams, stream = row % n_streams;
-  if (token >= n_tokens) return;
-
   const vec4 weight = load_gamma(stream, column_to_read(0));
   vec4 own;
   float squares = 0.0;
