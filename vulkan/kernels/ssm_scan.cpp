@@ -180,7 +180,7 @@ Dispatches plan_ssm_scan(const Step& step, const Gpu& gpu) {
   const ScanSizes sizes(step);
   // The prefill shader writes one state, so it can only reach as far as the oldest snapshot.
   const int64_t tiled_tokens = sizes.n_tokens - (sizes.snapshots - 1);
-  std::optional<Layout> prefill = chunked_layout(step, gpu);
+  std::optional<Layout> prefill = gpu.matrix_side < 0 ? chunked_layout(step, gpu) : std::nullopt;
   if (!prefill) prefill = prefill_layout(step, gpu);
   if (!prefill || tiled_tokens < kFewestTiledTokens) return plan_token_by_token(step, gpu);
   if (sizes.snapshots == 1) return dispatches_of(*prefill, step, gpu);
