@@ -60,8 +60,8 @@ int64_t bins_for(int64_t threads) { return 4 * std::min<int64_t>(threads, 256); 
 int64_t threads_to_select(const View& score, int64_t k, int64_t work, const Gpu& gpu) {
   const bool has_many_rows = score.rows() > gpu.multiprocessors;
   int64_t wanted = selection_threads(score.columns(), k, has_many_rows);
-  // A shader cannot cap its registers, so only smaller groups let several share a multiprocessor.
-  if (wanted == kFewThreads && k <= wanted && has_many_rows) wanted /= 2;
+  // A shader cannot cap its registers, so only smaller groups let several short rows share a multiprocessor.
+  if (wanted == kFewThreads && k <= wanted && has_many_rows && score.columns() <= 32 * wanted) wanted /= 2;
   // The shortlist, the histogram, the tile and the rest.
   while (32 * wanted + 4 * bins_for(wanted) + kTilePacks + 3 * kKiB > gpu.max_shared_bytes) wanted /= 2;
   return threads_for(work, wanted, gpu);
