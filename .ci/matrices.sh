@@ -29,16 +29,10 @@ build build --target fusebench vulkan_planners_test
 build/tests/vulkan_planners_test --gtest_brief=1
 
 VK_ICD_FILENAMES=$(echo "$prefix"/share/vulkan/icd.d/lvp_icd.*.json)
-# lavapipe compiles these shaders anew for each shape, which takes most of a minute if it optimises them.
+# lavapipe compiles these shaders anew for each shape, which is slow if it optimises them.
 export VK_ICD_FILENAMES GALLIVM_PERF=nopt
 
-# check SHADER OP FILTER. Under a cap, `check` says what ran: the portable shaders would pass too.
-check() {
-  local said
-  said=$(build/fusebench check --backend vulkan --cap sms=1 --suite edge --variant fused --op "$2" --filter "$3") ||
-    { echo "$said" >&2; return 1; }
-  grep -q "ran $1" <<<"$said" || { echo "$1 never ran: $said" >&2; return 1; }
-}
-check ssm_scan_chunked ssm_scan_gate 'n_group=1,n_head=2,n_seqs=1,n_tokens=(70|150),snapshots=1'
-check ssm_scan_chunked ssm_scan 'd_state=(96|256),fault=refused_shape,head_dim=64|fault=cache_slot'
-check lightning_indexer_matrices lightning_indexer 'n_head=27'
+# Under a cap, `check` says what ran: the portable shader would pass too.
+said=$(build/fusebench check --backend vulkan --cap sms=1 --suite edge --variant fused --op lightning_indexer \
+  --filter 'key_type=f16,n_head=(27|40|64),') || { echo "$said" >&2; exit 1; }
+grep -q "ran lightning_indexer_matrices" <<<"$said" || { echo "the matrix shader never ran: $said" >&2; exit 1; }

@@ -18,7 +18,7 @@ class CappedRunTest(CommandTest):
     def test_a_row_names_its_path_and_its_cap(self):
         whole, _ = self.scan("whole.json")
         capped, printed = self.scan("capped.json", "--cap", "Vulkan-Minimum")
-        self.assertRegex(whole["kernels"], r"^ssm_scan_(prefill \(tiles|chunked \(chunks) of")
+        self.assertRegex(whole["kernels"], r"^ssm_scan_prefill \(tiles of")
         self.assertNotEqual(capped["kernels"], whole["kernels"])
         self.assertIn("fused ran " + capped["kernels"], printed)
         self.assertEqual(capped["device"], whole["device"] + " (capped to vulkan-minimum)")

@@ -56,23 +56,22 @@ void expect_every_model_to_fit(std::span<const Card> cards) {
 TEST(VulkanPlanners, EveryModelFitsEveryCard) { expect_every_model_to_fit(kCards); }
 
 TEST(VulkanPlanners, EveryModelFitsEveryCardWithMatrices) {
-  if (!bundled_shaders().contains("ssm_scan_chunked")) GTEST_SKIP() << "this build's glslc has no cooperative matrices";
+  if (!bundled_shaders().contains("lightning_indexer_matrices"))
+    GTEST_SKIP() << "this build's glslc has no cooperative matrices";
   expect_every_model_to_fit(kMatrixCards);
 }
 
-TEST(VulkanPlanners, MatricesTakeEveryModelsPrefillScan) {
-  int64_t scans = 0;
+TEST(VulkanPlanners, MatricesTakeDeepSeeksIndexer) {
+  int64_t indexers = 0;
   for (const auto& [case_name, step] : steps_of_models("vulkan")) {
-    if (!std::set<std::string>{"ssm_scan", "ssm_scan_gate"}.contains(step.kernel) ||
-        case_name.find("n_tokens=512") == std::string::npos)
-      continue;
+    if (step.kernel != "lightning_indexer" || case_name.find("/deepseek-v3.2/") == std::string::npos) continue;
     for (const Card& card : std::span(kMatrixCards).first(std::size(kMatrixCards) - 1)) {
-      EXPECT_EQ(bundled_planners().at(step.kernel)(step, gpu_of(card)).at(0).shader, "ssm_scan_chunked")
+      EXPECT_EQ(bundled_planners().at(step.kernel)(step, gpu_of(card)).at(0).shader, "lightning_indexer_matrices")
           << card.caps << ", " << case_name;
-      ++scans;
+      ++indexers;
     }
   }
-  EXPECT_GT(scans, 15);
+  EXPECT_GE(indexers, 6);
 }
 
 TEST(VulkanPlanners, RealCardsTakeEveryModelsPrefillInTiles) {

@@ -35,7 +35,7 @@ file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)
 file(GLOB shaders CONFIGURE_DEPENDS shaders/*.comp)
 
 # Debian 12's glslc is too old for cooperative matrices. The planners then keep to the other shaders.
-set(matrix_shaders floor_multiply_matrices.comp lightning_indexer_matrices.comp ssm_scan_chunked.comp)
+set(matrix_shaders floor_multiply_matrices.comp lightning_indexer_matrices.comp)
 list(TRANSFORM matrix_shaders PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/shaders/)
 set(probe ${CMAKE_CURRENT_BINARY_DIR}/matrix_probe.comp)
 file(WRITE ${probe} "#version 460\n#extension GL_KHR_cooperative_matrix : require\nvoid main() {}\n")

@@ -99,8 +99,7 @@ int64_t count_multiprocessors(const Physical& physical) {
 
 /// Of the cooperative matrices that the bundled shaders can use here, or 0.
 int64_t matrix_side(const Instance& instance, const Physical& physical) {
-  // The shaders copy a sum into a left operand element by element, and Vulkan leaves the two layouts open. They are the
-  // same on these drivers; on AMD's RDNA 3, for one, they differ.
+  // Elsewhere they have been neither checked nor timed against the portable ones.
   const vk::DriverId driver = properties_of<vk::PhysicalDeviceDriverProperties>(physical).driverID;
   if (driver != vk::DriverId::eNvidiaProprietary && driver != vk::DriverId::eMesaLlvmpipe) return 0;
   const auto features = features_of<vk::PhysicalDeviceVulkan12Features>(physical);

@@ -97,43 +97,6 @@ std::optional<Layout> prefill_layout(const Step& step, const Gpu& gpu) {
                 .path = fmt::format("tiles of {} tokens, {} channels a workgroup", tile, channels)};
 }
 
-/// What ssm_scan_chunk.glsl declares.
-int64_t chunk_bytes(int64_t side, int64_t d_state, int64_t channels, int64_t slices) {
-  const int64_t floats_per_token = 2 * (d_state + 8) + (channels + 8) + (slices + 1) * (channels + 4) + side + 2;
-  return int64_t{sizeof(float)} * (side * floats_per_token + 1);
-}
-
-std::optional<Layout> chunked_layout(const Step& step, const Gpu& gpu) {
-  constexpr int64_t kMovers = 8, kMixers = 1;
-  constexpr int64_t kMostHeldTiles = 4;  // 32 registers of state
-  const ScanSizes sizes(step);
-  const int64_t side = gpu.matrix_side;
-  if (side == 0 || sizes.mamba1 || !step.is_vectorizable({"state", "x", "B", "C", "z", "y", "state_out"})) return {};
-  if (sizes.head_dim % (2 * side) != 0 || sizes.d_state % (2 * side) != 0) return {};
-
-  int64_t held_tiles = kMostHeldTiles;
-  while (sizes.d_state / side % held_tiles != 0) --held_tiles;
-  const int64_t slices = sizes.d_state / side / held_tiles;
-  // Narrow workgroups split B and C more often, which pays only while it puts idle multiprocessors to work.
-  const int64_t all_tiles = sizes.n_seqs * sizes.n_head * sizes.head_dim / side;
-  const bool is_wide = all_tiles / 2 > gpu.multiprocessors && sizes.head_dim % (4 * side) == 0 &&
-                       chunk_bytes(side, sizes.d_state, 4 * side, slices) <= gpu.max_shared_bytes;
-  const int64_t tiles = is_wide ? 4 : 2;
-  const int64_t threads = (std::max(kMovers, tiles * slices + kMixers) + 1) * gpu.subgroup_size;
-  if (threads > gpu.max_threads || chunk_bytes(side, sizes.d_state, tiles * side, slices) > gpu.max_shared_bytes)
-    return {};
-
-  constexpr int64_t kIterationsPerToken = 256;
-  return Layout{
-      .shader = "ssm_scan_chunked",
-      .groups = all_tiles / tiles,
-      .threads = threads,
-      .constants = {{"side", side}, {"tiles", tiles}, {"slices", slices}, {"movers", kMovers}, {"mixers", kMixers}},
-      .fixed_iterations = side * kIterationsPerToken,
-      .iterations_per_token = kIterationsPerToken,
-      .path = fmt::format("chunks of {} tokens, {} channels a workgroup", side, tiles * side)};
-}
-
 /// What ssm_scan.glsl asks for beside the views.
 Params shared_constants(const Step& step) {
   const ScanSizes sizes(step);
@@ -180,8 +143,7 @@ Dispatches plan_ssm_scan(const Step& step, const Gpu& gpu) {
   const ScanSizes sizes(step);
   // The prefill shader writes one state, so it can only reach as far as the oldest snapshot.
   const int64_t tiled_tokens = sizes.n_tokens - (sizes.snapshots - 1);
-  std::optional<Layout> prefill = gpu.matrix_side < 0 ? chunked_layout(step, gpu) : std::nullopt;
-  if (!prefill) prefill = prefill_layout(step, gpu);
+  const std::optional<Layout> prefill = prefill_layout(step, gpu);
   if (!prefill || tiled_tokens < kFewestTiledTokens) return plan_token_by_token(step, gpu);
   if (sizes.snapshots == 1) return dispatches_of(*prefill, step, gpu);
 

@@ -39,9 +39,9 @@ void publish_heads(uint token) {
   const float weight = own_head < n_head ? load_weight(token, own_head) : 0.0;
 
   [[unroll]] for (uint row = 0; row < heads_per_subgroup; ++row) {
-    Range range = empty_range();
-    [[unroll]] for (uint i = 0; i < packs_per_lane; ++i) include(range, rows[row][i]);
-    const int exponent = max(exponent_of(range), top_exponent - 126);
+    vec4 sizes = vec4(0.0);  // sums bound the largest as maxima would, but do not drop a NaN
+    [[unroll]] for (uint i = 0; i < packs_per_lane; ++i) sizes += abs(rows[row][i]);
+    const int exponent = max(exponent_of(sizes), top_exponent - 126);
     const uint head = first + row;
     [[unroll]] for (uint i = 0; i < packs_per_lane; ++i) {
       const uvec4 parts = split(rows[row][i] * factor_of(exponent));
