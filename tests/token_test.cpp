@@ -27,16 +27,17 @@ class NamedBackend final : public Backend {
   std::unique_ptr<Backend> host_ = cpu::open({});
 };
 
-/// As upstream, and with the deeper fusions.
-std::pair<size_t, size_t> launches(const std::string& name, const std::string& backend) {
-  const Model& model = *std::ranges::find(known_models(), name, &Model::name);
+const Model& model_named(const std::string& name) { return *std::ranges::find(known_models(), name, &Model::name); }
+
+/// As upstream, and with the deeper fusions; of the whole token, or of the replay of one op.
+std::pair<size_t, size_t> launches(const Model& model, const std::string& backend, const std::string& op = {}) {
   DeviceLink link(std::make_unique<NamedBackend>(backend));
   std::pair<size_t, size_t> counts;
   const auto count = [&](const Watchdog& watchdog, const Crashes&) {
     const Token token(model, {}, {}, link, watchdog);
     Results results;
     for (const Role role : {Role::upstream, Role::fused})
-      results.rows.emplace_back().launches = std::ssize(token.program({"", role}).steps);
+      results.rows.emplace_back().launches = std::ssize(token.program({"", role}, op).steps);
     return results;
   };
   supervise({{count, [](const std::string&) { return Results(); }}}, 60, [&](size_t, const Results& results) {
@@ -46,15 +47,23 @@ std::pair<size_t, size_t> launches(const std::string& name, const std::string& b
 }
 
 TEST(Token, AsUpstreamItHasTheLaunchesThatLlamaCppMakes) {
-  EXPECT_THAT(launches("qwen4exp", "cuda"), testing::Pair(1512, 600));
-  EXPECT_THAT(launches("qwen4exp", "vulkan"), testing::Pair(1668, 696));
-  EXPECT_THAT(launches("zamba2-7b", "cuda"), testing::Pair(1134, 324));
-  EXPECT_THAT(launches("zamba2-7b", "vulkan"), testing::Pair(1134, 324));
+  EXPECT_THAT(launches(model_named("qwen4exp"), "cuda"), testing::Pair(1512, 600));
+  EXPECT_THAT(launches(model_named("qwen4exp"), "vulkan"), testing::Pair(1668, 696));
+  EXPECT_THAT(launches(model_named("zamba2-7b"), "cuda"), testing::Pair(1134, 324));
+  EXPECT_THAT(launches(model_named("zamba2-7b"), "vulkan"), testing::Pair(1134, 324));
 }
 
 TEST(Token, UpstreamsCudaFoldsTheStatesCopyIntoAScanOf128) {
-  EXPECT_EQ(launches("zamba2-1.2b", "cuda").first, 38 * 13);
-  EXPECT_EQ(launches("zamba2-1.2b", "vulkan").first, 38 * 14);
+  EXPECT_EQ(launches(model_named("zamba2-1.2b"), "cuda").first, 38 * 13);
+  EXPECT_EQ(launches(model_named("zamba2-1.2b"), "vulkan").first, 38 * 14);
+}
+
+TEST(Token, AnOpWithFewCallsIsReplayedForSeveralTokens) {
+  Model model = model_named("zamba2-7b");
+  EXPECT_EQ(launches(model, "cuda", "ssm_scan_gate").second, 81);
+  for (OpUse& use : model.uses) use.calls_per_token = std::min<int64_t>(use.calls_per_token, 5);
+  EXPECT_EQ(launches(model, "cuda", "ssm_scan_gate").second, 3 * 5);
+  EXPECT_EQ(launches(model, "cuda").second, 4 * 5);
 }
 
 }  // namespace

@@ -73,17 +73,17 @@ class TokenTimer {
     return link_.record(program, token_.memory());
   }
 
-  /// Returns the index of the series.
-  size_t add_series(const std::shared_ptr<Recording>& recording, const std::string& name) {
+  /// Returns the index of the series. The recording holds `rounds` tokens' calls.
+  size_t add_series(const std::shared_ptr<Recording>& recording, const std::string& name, int64_t rounds = 1) {
     recording->settle();
-    const auto tokens = static_cast<int64_t>(std::ceil(kMinSampleSeconds / std::max(recording->replay(), 1e-6)));
-    const auto replay = [this, recording, tokens] {
+    const auto replays = static_cast<int64_t>(std::ceil(kMinSampleSeconds / std::max(recording->replay(), 1e-6)));
+    const auto replay = [this, recording, replays] {
       watchdog_.running("");
       double seconds = 0;
-      for (int64_t token = 0; token < tokens; ++token) seconds += recording->replay();
+      for (int64_t done = 0; done < replays; ++done) seconds += recording->replay();
       return seconds;
     };
-    series_.push_back({fmt::format("token/{}/{}/{}", model_.name, rig_.label, name), replay, tokens});
+    series_.push_back({fmt::format("token/{}/{}/{}", model_.name, rig_.label, name), replay, replays * rounds});
     return series_.size() - 1;
   }
 
@@ -127,9 +127,11 @@ class TokenTimer {
       const std::shared_ptr<Recording> fused = is_alike ? upstream : record(after, Mode::graph, op);
       OpShare& share = results_.model_view.back().ops.emplace_back();
       share.op = op, share.calls = token_.count_of(op);
-      share.upstream_launches = upstream->launches(), share.launches = fused->launches();
-      const size_t baseline = add_series(upstream, before.name + "/graph/" + op);
-      shares_[op] = {is_alike ? baseline : add_series(fused, after.name + "/graph/" + op), baseline};
+      const int64_t rounds = token_.rounds_of(op);
+      if (const auto launches = upstream->launches()) share.upstream_launches = *launches / rounds;
+      if (const auto launches = fused->launches()) share.launches = *launches / rounds;
+      const size_t baseline = add_series(upstream, before.name + "/graph/" + op, rounds);
+      shares_[op] = {is_alike ? baseline : add_series(fused, after.name + "/graph/" + op, rounds), baseline};
     }
   }
 

@@ -11,6 +11,9 @@
 namespace fusebench {
 namespace {
 
+/// A replay's timer costs as much as two or three small kernels, which would swamp the time of an op with few calls.
+constexpr int64_t kFewestTimedCalls = 12;
+
 /// Many ops have a `k` or an `n_head`, and each means its own. Only the context and the layout are the whole model's.
 Case case_of(const Model& model, const OpUse& use, const Params& overrides) {
   const Op& op = find_op(use.ops.back());
@@ -71,7 +74,6 @@ Token::Token(const Model& model, const Params& overrides, const RunSettings& set
              const Watchdog& watchdog)
     : model_(model) {
   const DeviceInfo& device = link.device();
-  int64_t bytes = 0;
   for (size_t index = 0; index < model.uses.size(); ++index) {
     const OpUse& use = model.uses[index];
     if (use.calls_per_token == 0 || std::ranges::count(use.folded_on, device.backend) > 0) continue;
@@ -81,9 +83,11 @@ Token::Token(const Model& model, const Params& overrides, const RunSettings& set
     calls.set_bytes = calls.key.problem().layout().arena.size();
     watchdog.running("");
     add_chains(calls, use, link);
-    bytes += BufferSets::bytes_needed(calls.set_bytes, calls.count);
   }
   if (calls_.empty()) throw Refusal("this backend's matrix products take in all of the token's calls");
+  const auto sets_of = [this](const Calls& calls) { return calls.count * rounds_of(calls.source().op().name()); };
+  int64_t bytes = 0;
+  for (const Calls& calls : calls_) bytes += BufferSets::bytes_needed(calls.set_bytes, sets_of(calls));
   const Step evict = eviction(bytes, settings.timing.l2_bytes(device));
   if (device.kind == DeviceKind::gpu) prelude_ = {evict};  // as a model's weights do between its layers
   bytes = prelude_.empty() ? bytes : evict["src"].extent().end;
@@ -91,8 +95,8 @@ Token::Token(const Model& model, const Params& overrides, const RunSettings& set
   memory_ = link.backend().allocate(bytes, Place::device);
   int64_t start = 0;
   for (Calls& calls : calls_) {
-    calls.sets = std::make_unique<BufferSets>(link, calls.key, *memory_, start, calls.set_bytes, calls.count);
-    start += BufferSets::bytes_needed(calls.set_bytes, calls.count);
+    calls.sets = std::make_unique<BufferSets>(link, calls.key, *memory_, start, calls.set_bytes, sets_of(calls));
+    start += BufferSets::bytes_needed(calls.set_bytes, sets_of(calls));
   }
 }
 
@@ -109,6 +113,8 @@ int64_t Token::count_of(const std::string& op) const {
   for (const Calls& calls : calls_) count += calls.source().op().name() == op ? calls.count : 0;
   return count;
 }
+
+int64_t Token::rounds_of(const std::string& op) const { return ceil_div(kFewestTimedCalls, count_of(op)); }
 
 std::string Token::in_words() const {
   std::vector<std::string> parts;
@@ -151,8 +157,11 @@ std::vector<const Calls*> Token::in_order() const {
 Program Token::program(const Level& level, const std::string& op) const {
   Program program{.steps = {}, .prelude = prelude_};
   std::map<const Calls*, int64_t> made;
-  for (const Calls* calls : in_order()) {
-    if (!op.empty() && calls->source().op().name() != op) continue;
+  std::vector<const Calls*> ordered = in_order();
+  if (!op.empty()) std::erase_if(ordered, [&](const Calls* calls) { return calls->source().op().name() != op; });
+  const int64_t count = std::ssize(ordered) * (op.empty() ? 1 : rounds_of(op));
+  for (int64_t index = 0; index < count; ++index) {
+    const Calls* calls = ordered[index % ordered.size()];
     const int64_t call = made[calls]++;
     const bool is_on_host = calls->on_host(level, call + 1) > calls->on_host(level, call);
     const size_t first = program.steps.size();

@@ -44,7 +44,9 @@ class Token {
   std::string in_words() const;
   bool has(Role role) const;
 
-  /// The whole token, or its calls to one op. It starts from a cold cache.
+  /// How many tokens' calls to the op are replayed together.
+  int64_t rounds_of(const std::string& op) const;
+  /// The whole token, or those rounds of its calls to one op. It starts from a cold cache.
   Program program(const Level& level, const std::string& op = {}) const;
   Memory& memory() { return *memory_; }
 
