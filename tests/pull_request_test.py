@@ -163,6 +163,16 @@ class Fusions(GgmlTest):
                 self.assertEqual([fired[kind, variant] for kind in kinds], [True, False, False, False], device)
                 self.assertLessEqual({(kind, variant) for kind in ("swapped", "one_column", "strided")}, fired.keys())
 
+    def test_a_routers_weights_can_be_both_an_output_and_an_operand(self):
+        (self.folder / "mine.toml").write_text("""
+            op = "mine"
+            outputs = ["ids", "weights", "doubled"]
+            chain = "ids, weights = moe_route(logits, k = 3)\\ndoubled = scale(weights, 2)"
+            inputs.logits.shape = [3, 16]
+        """)
+        rows = self.rows("check", "--chain", "mine.toml", "--variant", "unfused", "--ggml", BUILD, "--device", "Vulkan0")
+        self.assertEqual([row["launches"] for row in rows], [2])
+
 
 class Import(GgmlTest):
     def imported(self, model="model.gguf", exit_code=0):
@@ -202,6 +212,7 @@ class Import(GgmlTest):
         flags = ["--chain", "chains", "--filter", "ssm_scan", "--backend", "cpu,vulkan", "--ggml", BUILD]
         rows = self.rows("check", *flags, "--device", "ggml:CPU,ggml:Vulkan0")
         self.assertEqual(len({(row["params"]["n_tokens"], row["device"]) for row in rows}), 8)
+        self.assertIn("SSM_CONV_BIAS_SILU", self.done.stdout)
 
     def test_a_model_larger_than_memory_lists_what_it_leaves_out(self):
         write_llama(self.folder / "model.gguf", layers=8, width=4096, hidden=2**19, vocabulary=2**14)

@@ -189,8 +189,8 @@ void NodeChain::redirect(const View& view, ggml_tensor* node, int64_t offset) {
   add_writer({view, node, offset, true});
 }
 
-void NodeChain::keep_result(const ggml_tensor* node) {
-  for (Writer& writer : writers_) writer.is_kept |= writer.node == node;
+void NodeChain::keep_result(const View& view) {
+  if (Writer* writer = writer_of(view)) writer->is_kept = true;
 }
 
 ggml_tensor* NodeChain::in_scratch(ggml_tensor* tensor) { return uses_allocator_ ? tensor : add_to_scratch(tensor); }

@@ -60,8 +60,8 @@ class NodeChain {
   ggml_tensor* run_aside(ggml_tensor* node);
   /// The view's contents are now the packed elements from byte `offset` of such a node.
   void redirect(const View& view, ggml_tensor* node, int64_t offset = 0);
-  /// What the node gives must reach memory, even if a later step reads it.
-  void keep_result(const ggml_tensor* node);
+  /// What was written there must reach memory, even if a later step reads it.
+  void keep_result(const View& view);
   ggml_tensor* in_scratch(ggml_tensor* tensor);
 
  private:

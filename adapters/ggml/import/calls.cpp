@@ -137,7 +137,11 @@ std::string operands(ChainWriter& writer, std::initializer_list<int> ranks) {
   return fmt::to_string(fmt::join(all, ", "));
 }
 
-void ssm_conv(ChainWriter& writer) { writer.add_call(call("ssm_conv", operands(writer, {3, 2})), {writer.shape(3)}); }
+/// With no more axes than it needs: a reshape between it and the silu would stop upstream's fusion of the two.
+void ssm_conv(ChainWriter& writer) {
+  const int rank = std::max(2, writer.node().rank());
+  writer.add_call(call("ssm_conv", operands(writer, {rank, 2})), {writer.shape(rank)});
+}
 
 /// Its result holds the output, and then so many snapshots of the state.
 void add_recurrence(ChainWriter& writer, const std::string& arguments, const Shape& output, Shape state) {

@@ -249,10 +249,12 @@ void translate(const Step& step, NodeChain& chain) {
   }
   found->second(step, chain);
   if (!step.is_result) return;
-  chain.keep_result(chain.nodes().back());
-  // No fusion drops these two's results, and the mark would only stop the one that joins them.
-  if (step.kernel != "gated_delta_net" && fields(chain.nodes().back()).op != std::string_view("CPY"))
-    api().mark_output(chain.nodes().back());
+  for (const Operand& output : step.outputs) chain.keep_result(output.view);
+  // No fusion drops these results, and the mark would stop upstream's: the router's own, since it passes from a view to
+  // the node beneath, and the one that joins a delta net to a copy.
+  ggml_tensor* last = chain.nodes().back();
+  if (step.kernel != "moe_route" && step.kernel != "gated_delta_net" && fields(last).op != std::string_view("CPY"))
+    api().mark_output(last);
 }
 
 }  // namespace fusebench::ggml

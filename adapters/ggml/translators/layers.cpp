@@ -108,7 +108,7 @@ void moe_route(const Step& step, NodeChain& chain) {
   run(chain.make("view_1d", weights, 1, 0));
   chain.redirect(step["ids"], ids);
   chain.redirect(step["weights"], weights);
-  chain.keep_result(ids);
+  chain.keep_result(step["ids"]);
 }
 
 const Registration<Translator> kTranslators = {{"ssm_scan", ssm_scan},
