@@ -83,6 +83,9 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
   edge.add("unlike_rows", {{"n_kv", 27003}, {"block", 3}, {"n_tokens", 13}, {"k", 300}}, unlike_rows);
   // These fill a batch of every thread's loads to its end, and k is small enough for a shortlist.
   for (const int64_t cells : {8191, 8192}) edge.add("full_batch", {{"n_kv", cells}, {"k", 300}});
+  // The highest score is alone in the next batch.
+  for (const int64_t cells : {16385, 32769})
+    edge.add("full_batch", {{"n_kv", cells}, {"k", 300}}, scores(across_zero, Order::kept));
   // A row that just fits the shortlist of 256, 512 or 1024 threads, and one that just does not.
   for (const int64_t cells : {1024, 1025, 2048, 2049}) edge.add("short_row", {{"n_kv", cells}, {"k", 300}});
   for (const int64_t cells : {4096, 4097}) edge.add("short_row", {{"n_kv", cells}, {"k", 1100}});
