@@ -52,6 +52,7 @@ CASES = [
     Case("ssm_scan", "zamba2-7b", 2048),
     Case("ssm_scan", "mamba2-2.7b", in_readme=True),
     Case("ssm_scan", "mamba2-2.7b", 512, in_readme=True),
+    Case("ssm_scan", "falcon-h1-7b", 512),
     Case("top_k_mask", "qwen4exp", context=131072, in_readme=True),
     Case("top_k_mask", "qwen4exp", 512, context=131072),
     Case("top_k_mask", "deepseek-v3.2", 512, context=32768),
