@@ -170,7 +170,9 @@ class Fusions(GgmlTest):
             chain = "ids, weights = moe_route(logits, k = 3)\\ndoubled = scale(weights, 2)"
             inputs.logits.shape = [3, 16]
         """)
-        rows = self.rows("check", "--chain", "mine.toml", "--variant", "unfused", "--ggml", BUILD, "--device", "Vulkan0")
+        rows = self.rows(
+            "check", "--chain", "mine.toml", "--variant", "unfused", "--ggml", BUILD, "--device", "Vulkan0"
+        )
         self.assertEqual([row["launches"] for row in rows], [2])
 
 
