@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "cuda/kernels/block_reduce.cuh"
 #include "cuda/kernels/f16_split.cuh"
 #include "cuda/kernels/lightning_indexer.cuh"
+#include "cuda/kernels/warp_reduce.cuh"
 
 namespace fusebench::cuda {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "core/errors.hpp"
 #include "core/kernels/moe_route.hpp"
-#include "cuda/kernels/block_reduce.cuh"
+#include "cuda/kernels/warp_reduce.cuh"
 
 namespace fusebench::cuda {
 namespace {

@@ -15,10 +15,10 @@
 // After the first reading, the time goes on a chain of short steps between barriers, so every instruction counts.
 #pragma once
 
-#include "cuda/kernels/block_reduce.cuh"
 #include "cuda/kernels/cluster.cuh"
 #include "cuda/kernels/divisor.cuh"
 #include "cuda/kernels/score_row.cuh"
+#include "cuda/kernels/warp_reduce.cuh"
 
 namespace fusebench::cuda {
 
