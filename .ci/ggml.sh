@@ -2,22 +2,12 @@
 # Tests --ggml and `import` against conda-forge's llama.cpp, which has ggml's CPU and Vulkan backends.
 # Usage: .ci/ggml.sh [BUILD_FOLDER]. The folder must be built already.
 set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/../scripts/common.sh"
 
 build=$(realpath "${1:-build}")
 prefix=${XDG_CACHE_HOME:-$HOME/.cache}/fusebench/llama.cpp-9222
-
-if ! command -v micromamba >/dev/null; then
-  echo "SKIPPED: the ggml tests need micromamba, to install conda-forge's llama.cpp"
-  exit 0
-fi
-if [[ ! -e $prefix/.complete ]]; then
-  rm -rf "$prefix"
-  if ! micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge 'llama.cpp=9222=cpu*'; then
-    echo "SKIPPED: the ggml tests need conda-forge's llama.cpp, which could not be installed"
-    exit 0
-  fi
-  touch "$prefix/.complete"
-fi
+install_or_skip "the ggml tests" "$prefix" 'llama.cpp=9222=cpu*'
 
 export FUSEBENCH_GGML=$prefix
 

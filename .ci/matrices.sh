@@ -7,19 +7,7 @@ source "$(dirname "$0")/../scripts/common.sh"
 cd "$root"
 
 prefix=${XDG_CACHE_HOME:-$HOME/.cache}/fusebench/shaderc-2026.3-lavapipe-26.2
-
-if ! command -v micromamba >/dev/null; then
-  echo "SKIPPED: the matrix shaders need micromamba, to install conda-forge's shaderc and mesa-lavapipe"
-  exit 0
-fi
-if [[ ! -e $prefix/.complete ]]; then
-  rm -rf "$prefix"
-  if ! micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge shaderc=2026.3 mesa-lavapipe=26.2; then
-    echo "SKIPPED: the matrix shaders need conda-forge's shaderc and mesa-lavapipe, which could not be installed"
-    exit 0
-  fi
-  touch "$prefix/.complete"
-fi
+install_or_skip "the matrix shaders" "$prefix" shaderc=2026.3 mesa-lavapipe=26.2
 
 # Only the Vulkan library is built again.
 glslc=$(sed -n 's/^FUSEBENCH_GLSLC:[A-Z]*=//p' build/CMakeCache.txt)

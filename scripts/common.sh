@@ -36,6 +36,23 @@ install_build_packages() {
   fi
 }
 
+# install_or_skip TESTS PREFIX PACKAGE...: installs from conda-forge, once. Where it cannot, the script ends as skipped.
+install_or_skip() {
+  local tests=$1 prefix=$2
+  shift 2
+  if ! command -v micromamba >/dev/null; then
+    echo "SKIPPED: $tests need micromamba, to install conda-forge's $*"
+    exit 0
+  fi
+  [[ ! -e $prefix/.complete ]] || return 0
+  rm -rf "$prefix"
+  if ! micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$@"; then
+    echo "SKIPPED: $tests need conda-forge's $*, which could not be installed"
+    exit 0
+  fi
+  touch "$prefix/.complete"
+}
+
 # configure PRESET [CMAKE FLAG...]
 configure() {
   local preset=$1
