@@ -89,7 +89,8 @@ __global__ void __launch_bounds__(kThreads<Size, ChunkWarps>, 1) delta_net_chunk
   const int warp = threadIdx.x / kWarp;
   if (threadIdx.x == 0) {
 #pragma unroll
-    for (int i = 0; i < ChunkWarps; ++i) desks[i].filled.prepare(1), desks[i].used.prepare(kDeltaTiles<Size>);
+    for (int i = 0; i < ChunkWarps; ++i)
+      desks[i].filled.prepare(kWarp), desks[i].used.prepare(kDeltaTiles<Size> * kWarp);
   }
   __syncthreads();
   wait_for_previous_kernel();

@@ -26,9 +26,7 @@ class BlockSum {
   float of_warp_[kWarp];
 };
 
-/// Over a cluster, which needs sm_90. Each warp sends its part to every block, in stores that count themselves on a
-/// barrier there. That is one trip between SMs; a cluster's own barrier would first wait for all earlier stores to
-/// memory.
+/// Over a cluster, which needs sm_90. Each warp delivers its part to every block.
 class ClusterSum {
  public:
   static constexpr int kBlocks = kClusterBlocks;
@@ -39,14 +37,9 @@ class ClusterSum {
 #if __CUDA_ARCH__ >= 900
     const uint32_t parts = kBlocks * (blockDim.x / kWarp);
     for (uint32_t unused = parts + threadIdx.x; unused < kParts; unused += blockDim.x) of_warp_[unused] = 0;
-    if (threadIdx.x == 0) {
-      asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(shared_address(&arrived_)) : "memory");
-      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(&arrived_)), "r"(parts * 4)
-                   : "memory");
-    }
-    __syncthreads();
-    asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::
-                     : "memory");
+    if (threadIdx.x == 0) arrived_.prepare(1);
+    Cluster<kBlocks>::start();
+    if (threadIdx.x == 0) arrived_.expect(parts * sizeof(float));
 #endif
   }
 
@@ -54,24 +47,16 @@ class ClusterSum {
     const uint32_t lane = threadIdx.x % kWarp;
 #if __CUDA_ARCH__ >= 900
     const uint32_t part = blockIdx.x % kBlocks * (blockDim.x / kWarp) + threadIdx.x / kWarp;
-    const uint32_t place = cluster_address(lane % kBlocks, &of_warp_[part]),
-                   arrived = cluster_address(lane % kBlocks, &arrived_);
     value = lane_sum(value);
-    if (lane < kBlocks) {
-      asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.f32 [%0], %1, [%2];" ::"r"(place), "f"(value),
-                   "r"(arrived)
-                   : "memory");
-    }
-    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }" ::"r"(
-                     shared_address(&arrived_))
-                 : "memory");
+    if (lane < kBlocks) arrived_.deliver(lane, &of_warp_[part], value);
+    arrived_.await(0);
 #endif
     const auto pair = load_pack<2>(&of_warp_[2 * lane]);
     return lane_sum(pair[0] + pair[1]);
   }
 
  private:
-  uint64_t arrived_;
+  ClusterSignal arrived_;
   float of_warp_[kParts];
 };
 

@@ -4,15 +4,15 @@
 
 namespace fusebench::cuda {
 
-/// In shared memory: some warps send, without stopping, and others await. It needs sm_80. Named barriers would do as
+/// In shared memory: some threads send, without stopping, and others await. It needs sm_80. Named barriers would do as
 /// well, but compute-sanitizer does not follow their bar.arrive, and reports races.
 class Signal {
  public:
   /// One thread calls it, and a barrier must follow. Each signal needs a call of its own in the machine code, so unroll
   /// any loop: the assembler counts these instructions, and compute-sanitizer tracks no more barriers than that.
-  __device__ void prepare([[maybe_unused]] uint32_t sending_warps) {
+  __device__ void prepare([[maybe_unused]] uint32_t senders) {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(address()), "r"(sending_warps * kWarp) : "memory");
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(address()), "r"(senders) : "memory");
 #endif
   }
 
@@ -28,9 +28,10 @@ class Signal {
     __syncwarp();
   }
 
- private:
+ protected:
   __device__ uint32_t address() const { return shared_address(&state_); }
 
+ private:
   __device__ bool has_passed([[maybe_unused]] uint32_t parity) const {
     uint32_t passed = 1;
 #if __CUDA_ARCH__ >= 900

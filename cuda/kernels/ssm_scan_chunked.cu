@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(Shape::kThreads, Shape::kBlocksPerSm) scan_chu
   if (threadIdx.x == 0) {
 #pragma unroll
     for (int i = 0; i < Shape::kChunkWarps; ++i)
-      desks[i].filled.prepare(1), desks[i].answered.prepare(Shape::kStateWarps);
+      desks[i].filled.prepare(kWarp), desks[i].answered.prepare(Shape::kStateWarps * kWarp);
   }
   __syncthreads();
   wait_for_previous_kernel();

@@ -28,8 +28,8 @@ __global__ void __launch_bounds__(Shape::kThreads, 1) scan_wgmma(ScanArgs args) 
   if (threadIdx.x == 0) {
 #pragma unroll
     for (int i = 0; i < Shape::kStages; ++i) {
-      stages[i].filled.prepare(kWarpgroup / kWarp);
-      stages[i].emptied.prepare(kWarpgroup / kWarp);
+      stages[i].filled.prepare(kWarpgroup);
+      stages[i].emptied.prepare(kWarpgroup);
       stages[i].other_slice.prepare();
     }
   }
