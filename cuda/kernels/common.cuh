@@ -151,7 +151,7 @@ __device__ inline float flushing_exp(float v) {
 }
 
 /// The fast intrinsics stay within what the bound allows any GPU. A denominator past 2^126 gives 0, never NaN.
-__device__ inline float sigmoid(float v) { return __fdividef(1.0F, 1.0F + __expf(-v)); }
+__device__ inline float sigmoid(float v) { return __fdividef(1.0F, 1.0F + flushing_exp(-v)); }
 __device__ inline float silu(float v) { return v * sigmoid(v); }
 
 /// log(1 + e^v), as max(v, 0) + 2 atanh(e / (2 + e)) with e = e^-|v|: nothing overflows, and small results keep their

@@ -19,22 +19,32 @@ struct Args {
   uint32_t n_threads;
 };
 
+/// Without the bounds, the assembler saves registers by holding some loads back until others have arrived.
 template <int Count, bool Comb, bool DropResidual = false>
-__global__ void post_model(Args args) {
+__global__ void __launch_bounds__(kLongRunThreads, 1) post_model(Args args) {
   constexpr int kParts = kModelStreams / Count;
+  const bool is_small = is_small_grid();
+  if (is_small) release_next_kernel();
   const uint32_t thread = blockIdx.x * blockDim.x + threadIdx.x;
   const uint32_t row = thread / args.packs_per_row;
   const uint32_t column = thread % args.packs_per_row * 4;
   const uint32_t token = row / kParts;
   const uint32_t first = row % kParts * Count;
-  settle(token, first, column);
-  release_next_and_wait();
   if (thread >= args.n_threads) return;
+  PostArgs own = args.post;
+  own.x.data = own.x.at(token) + column;
+  own.residual.data = own.residual.at(token, Comb ? 0 : first) + column;
+  own.gate.data = own.gate.at(token, first);
+  own.comb.data = Comb ? own.comb.at(token, 0, first) : nullptr;
+  own.out.data = own.out.at(token, first) + column;
+  settle_addresses(own.x.data, own.residual.data, own.gate.data, own.comb.data, own.out.data);
+  wait_for_previous_kernel();
+  if (!is_small && Count > 1) release_next_kernel();
 
   Pack<float, 4> out[Count];
-  post_model_streams<Count, Comb, DropResidual>(args.post, token, first, column, out);
+  post_model_streams<Count, Comb, DropResidual>(own, 0, 0, 0, out);
 #pragma unroll
-  for (int d = 0; d < Count; ++d) store_pack(args.post.out.at(token, first + d) + column, out[d]);
+  for (int d = 0; d < Count; ++d) store_pack(own.out.at(0, d), out[d]);
 }
 
 /// With a width of 1 this is `simple`: a thread for each output element.
