@@ -9,11 +9,24 @@
 // Strips the loop and its second set of inputs.
 layout(constant_id = 70) const bool one_token = false;
 
+const bool is_lone_row = rows == 1 && !is_block;
+
 float next_v[rows];
 
 void fetch_with_values(uint token) {
   fetch(token);
   [[unroll]] for (uint row = 0; row < rows; ++row) next_v[row] = load(v + 4 * in_v(token, first_row), along(row, v_stride3));
+}
+
+// Makes the decay, which is needed first, wait for every load. The driver would otherwise save registers by holding half
+// of the loads back until the rest have arrived.
+void await_all_loads() {
+  uint bits = floatBitsToUint(next_beta) | floatBitsToUint(next_v[0]);
+  [[unroll]] for (uint pack = 0; pack < packs; ++pack) {
+    bits |= floatBitsToUint(states[0][pack].x) | floatBitsToUint(next_q[pack].x) | floatBitsToUint(next_k[pack].x);
+  }
+  const uint unknown_zero = n_seqs >> 31;
+  next_g[0].x += uintBitsToFloat(bits & unknown_zero);
 }
 
 // As walk(), but it reads the old state out and adds what the update brings. That takes one round of shuffles, and needs
@@ -39,6 +52,7 @@ void main() {
 
   fetch_with_values(0);
   load_states();
+  if (is_lone_row) await_all_loads();
   const uint last = one_token ? 0 : n_tokens - 1;
   for (uint token = 0; token <= last; ++token) {
     prepare();
@@ -49,7 +63,7 @@ void main() {
     token_beta = next_beta;
     if (token < last) fetch_with_values(token + 1);
 
-    const float result = rows == 1 && !is_block ? walk_lone_row() : walk();
+    const float result = is_lone_row ? walk_lone_row() : walk();
     if (last - token < snapshots) store_states(last - token);
     if (lane < rows) store(out_, in_out(token, first_row + lane), result);
   }

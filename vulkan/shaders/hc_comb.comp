@@ -25,10 +25,11 @@ layout(constant_id = 18) const bool is_packed = false;  // a source's four entri
 const uint first_mix = 8, own_scale = 2;
 
 // Vulkan leaves division by more than 2^126 undefined. Only a large eps leads there, and the result is then 0.
+// The cap is on the term that is known early, which keeps it out of the chain of steps.
 vec4 next_divisors(vec4 divisors, mat4 entries, vec4 others) {
-  vec4 sums = divisors * eps;
+  vec4 sums = min(divisors * eps, 4e37);
   [[unroll]] for (uint i = 0; i < 4; ++i) sums = fma(entries[i], vec4(others[i]), sums);
-  return min(sums, 8e37);
+  return sums;
 }
 
 vec4 load_source(uint64_t tensor, uint64_t row, const uint stride, uint source) {
@@ -51,7 +52,7 @@ void main() {
   [[unroll]] for (uint source = 0; source < 4; ++source) {
     const vec4 logits = by_source[source];
     const vec4 terms = exp(logits - max(max(logits.x, logits.y), max(logits.z, logits.w)));
-    by_source[source] = terms / ((terms.x + terms.y) + (terms.z + terms.w)) + eps;
+    by_source[source] = terms / ((terms.x + terms.y) + (terms.z + terms.w)) + min(eps, 1e37);
   }
 
   vec4 sources = vec4(1.0), destinations = next_divisors(vec4(1.0), by_source, sources);
