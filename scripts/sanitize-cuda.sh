@@ -6,7 +6,7 @@ fusebench=${1:-$(dirname "$0")/../build/fusebench}
 sanitizer=$(command -v compute-sanitizer || echo /usr/local/cuda/bin/compute-sanitizer)
 
 # The tools slow kernels a hundredfold, so the cases that are only large, or only repeated, are left out.
-filter='^(?!.*fault=(grid_limit|wide_offsets|binding_range|missing_barrier|unstable_ties|decay_start|chunk_boundary))'
+filter='^(?!.*(layout=far|fault=(grid_limit|wide_offsets|binding_range|missing_barrier|unstable_ties|decay_start|chunk_boundary)))'
 logs=$(mktemp -d)
 trap 'rm -rf "$logs"' EXIT
 

@@ -56,7 +56,7 @@ class Selection {
     Range range;
     uint2 extremes[Threads / kWarp];
     uint2 agreed;  // the cluster's lowest threshold and highest rank
-    uint32_t listed, n_finalists;
+    uint32_t listed, n_finalists, n_picks;
   };
 
   /// Touches no global memory, so it may come before the wait for the previous kernel. k must not exceed the row.
@@ -64,7 +64,7 @@ class Selection {
     if (threadIdx.x < kScanners) shared.histogram[threadIdx.x] = {};
     if (threadIdx.x == 0) {
       shared.agreed = {~0U, 0};
-      shared.listed = shared.n_finalists = 0;
+      shared.listed = shared.n_finalists = shared.n_picks = 0;
     }
     Team::sync();
   }
@@ -99,6 +99,22 @@ class Selection {
     }
   }
 
+  /// After select_live(): leaves only the picks in the shortlist, if there is one.
+  __device__ void drop_the_rest() {
+    if (!has_shortlist()) return;
+    uint64_t keys[kPlaces / Threads];
+#pragma unroll
+    for (int i = 0; i < kPlaces / Threads; ++i)
+      keys[i] = i * Threads + threadIdx.x < listed_ ? shared_.shortlist[i * Threads + threadIdx.x] : 0;
+    __syncthreads();
+#pragma unroll
+    for (const uint64_t key : keys) {
+      if (key >= range_.low) shared_.shortlist[atomicAdd(&shared_.n_picks, 1)] = key;
+    }
+    __syncthreads();
+    listed_ = shared_.n_picks;
+  }
+
   /// Shares out the picks: calls `visit(index)` for each.
   template <class Visit>
   __device__ void for_each_pick(const Visit& visit) const {
@@ -107,7 +123,7 @@ class Selection {
     });
   }
 
-  /// Shares out their pieces: calls `visit(index, piece)` for each of every pick's `pieces`.
+  /// After drop_the_rest(), shares out their pieces: calls `visit(index, piece)` for each of every pick's `pieces`.
   template <class Visit>
   __device__ void for_each_piece(const Divisor& pieces, const Visit& visit) const {
     if (!has_shortlist()) {
@@ -117,9 +133,8 @@ class Selection {
       });
     }
 #pragma unroll 1
-    for (uint32_t item = threadIdx.x; item / pieces < listed_; item += Threads) {
-      if (const uint64_t key = shared_.shortlist[item / pieces]; key >= range_.low) visit(index_of(key), item % pieces);
-    }
+    for (uint32_t item = threadIdx.x; item / pieces < listed_; item += Threads)
+      visit(index_of(shared_.shortlist[item / pieces]), item % pieces);
   }
 
  private:
@@ -306,13 +321,17 @@ class Selection {
   /// histogram clear.
   __device__ void narrow(uint32_t k) {
     __syncthreads();
+    Pack<uint32_t, 4> counts;
+    uint32_t total, through;
     if (threadIdx.x < kScanners) {
-      const auto counts = shared_.histogram[threadIdx.x];
+      counts = shared_.histogram[threadIdx.x];
       shared_.histogram[threadIdx.x] = {};
-      const uint32_t total = counts[0] + counts[1] + counts[2] + counts[3];
-      uint32_t through = sum_through_lane(total);
+      total = counts[0] + counts[1] + counts[2] + counts[3];
+      through = sum_through_lane(total);
       if (lane() == kWarp - 1) shared_.warp_totals[warp()] = through;
-      asm volatile("bar.sync 1, %0;" ::"n"(kScanners) : "memory");  // of the scanners alone
+    }
+    __syncthreads();
+    if (threadIdx.x < kScanners) {
       through += range_.above + warp_sum(lane() < warp() ? shared_.warp_totals[lane()] : 0);
       uint32_t above = through - total;
       if (above < k && through >= k) {

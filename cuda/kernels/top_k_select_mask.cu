@@ -72,6 +72,7 @@ __global__ void __launch_bounds__(Threads, kManyThreads / Threads)
   const uint32_t likely = selection.listed_index(threadIdx.x);
   const EarlyPick early{likely, has_one_piece_picks(args) ? row.piece_of(likely, 0) : Piece{}};
   selection.select_live();
+  if (args.blocks.data && !has_one_piece_picks(args)) selection.drop_the_rest();
   release_next_kernel();
   for (uint32_t first = begin; first < end; first += kTilePacks) {
     const Tile tile = tile_from(first);
