@@ -58,6 +58,9 @@ BUNDLED = {
     "gated_delta_net_decode.comp": ["gated_delta_net_decode", "delta_net_block:gated_delta_net_decode"],
     "gated_delta_net_prefill.comp": ["gated_delta_net_prefill", "delta_net_block:gated_delta_net_prefill"],
 }
+# These run only when named: they need a build, a glslc and a driver with cooperative matrices.
+ON_MATRICES = {name: ["lightning_indexer_matrices"] for name in ("lightning_indexer_matrices.comp", "f16_split.glsl")}
+FILES = BUNDLED | ON_MATRICES
 
 TOKEN = re.compile(r"//.*|barrier\(\);|0x[0-9a-f]+|\d+\.\d*|\w+|\+\+|--|<<|>>|&&|\|\||[-+*/|&<>=!]=|\S")
 SWAPS = {"+": "-", "-": "+", "*": "+", "/": "*", "%": "/", "+=": "=", "*=": "=", "|=": "=", "<<": ">>", ">>": "<<"}
@@ -153,7 +156,7 @@ def subjects(options: argparse.Namespace) -> dict[Path, list[tuple[str, Path]]]:
         target, _, path = options.shader.partition("=")
         return {Path(path): [(target, Path(path))]}
     return {
-        SHADERS / name: [(target, SHADERS / f"{target.split(':')[-1]}.comp") for target in BUNDLED[name]]
+        SHADERS / name: [(target, SHADERS / f"{target.split(':')[-1]}.comp") for target in FILES[name]]
         for name in options.files or BUNDLED
     }
 
@@ -170,8 +173,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--resume", type=Path, metavar="FILE", help="note the dead here, and skip those noted before")
     options = parser.parse_args()
-    if unknown := set(options.files) - set(BUNDLED):
-        parser.error(f"{', '.join(unknown)}: the files are {', '.join(BUNDLED)}")
+    if unknown := set(options.files) - set(FILES):
+        parser.error(f"{', '.join(unknown)}: the files are {', '.join(FILES)}")
     return options
 
 

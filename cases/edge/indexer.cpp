@@ -18,6 +18,17 @@ void widely_scaled_heads(const Params&, Random random, Tensors& inputs) {
   fill(weights, [&](int64_t head) { return std::ldexp(weights.value(head), -exponent(head)); });
 }
 
+/// Each head is small but for one value, which lies just under a power of two. A scale that overlooks that value, or
+/// leaves it no room to round up, overflows f16.
+void spiked_heads(const Params& params, Random, Tensors& inputs) {
+  HostTensor& q = inputs["q"];
+  const int64_t size = params.integer("head_dim");
+  fill(q, [&](int64_t index) {
+    return index % size == index / size % size ? std::nextafter(0x1p-40F, 0.0F) : std::ldexp(q.value(index), -50);
+  });
+  fill(inputs["mask"], [](int64_t) { return 0.0; });
+}
+
 void add_indexer_edge_cases(std::vector<Case>& cases) {
   EdgeCases edge(cases, {"lightning_indexer"}, {{"n_kv", 700}, {"n_tokens", 37}});
   for (const char* type : {"f16", "f32"}) {
@@ -30,6 +41,8 @@ void add_indexer_edge_cases(std::vector<Case>& cases) {
   edge.add("head_count", {{"n_head", 130}, {"n_tokens", 2}, {"n_kv", 70}});
   // Few enough heads for a small device's shared memory, and no whole number of tiles of them.
   edge.add("magnitudes", {{"n_head", 27}, {"n_tokens", 3}, {"n_seqs", 2}}, widely_scaled_heads);
+  // One head and one key past whole tiles of them.
+  edge.add("spike", {{"head_dim", 48}, {"n_head", 33}, {"n_kv", 257}, {"n_tokens", 2}, {"n_seqs", 2}}, spiked_heads);
   edge.add("key_size", {{"head_dim", 48}, {"n_head", 5}});
   // No tail, and as many groups of keys as of tokens, so that a block's index taken apart wrongly leaves a gap.
   for (const int64_t heads : {3, 64}) edge.add("whole_tiles", {{"n_head", heads}, {"n_tokens", 2}, {"n_kv", 256}});
