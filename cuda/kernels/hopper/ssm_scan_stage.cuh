@@ -1,4 +1,4 @@
-// What the two warpgroups of Hopper's scan share. ssm_scan_wgmma.cu has the algorithm.
+// What the warpgroups of Hopper's scan share. ssm_scan_wgmma.cu has the algorithm.
 #pragma once
 
 #include "cuda/kernels/hopper/mailbox.cuh"
@@ -14,6 +14,8 @@ constexpr int kChannels = 64;
 /// The states that are advanced at a time. More would not leave registers for their low parts and their increments.
 constexpr int kBand = 64;
 constexpr int kLaneTokens = kChunk / 4;
+/// The chunks of x and z in shared memory: one for the output, one for the products, and one on its way.
+constexpr int kFetchedChunks = 3;
 
 /// A block takes `States` states. With two slices, the blocks of a cluster each take that many, and add up their y.
 template <int States, int Slices>
@@ -22,7 +24,7 @@ struct Shape {
   static constexpr int kSlices = Slices;
   /// With one band, a chunk takes longer to prepare than to use. With two, there is no room for more.
   static constexpr int kProducers = States == kBand ? 2 : 1;
-  static constexpr int kStages = kProducers + 1;
+  static constexpr int kStages = 2 * kProducers;
   static constexpr int kThreads = (kProducers + 1) * kWarpgroup;
 };
 
@@ -41,7 +43,8 @@ __device__ inline int token_in(int column) { return column % 8 / 2 * kLaneTokens
 __device__ inline int lane_token(int index) { return MmaLane().k * kLaneTokens + index; }
 
 /// The padding spreads a warp's reads over all the banks.
-using TokenRows = float[kChunk][kChannels + 4];
+constexpr int kRowPitch = kChannels + 4;
+using TokenRows = float[kChunk][kRowPitch];
 
 /// One chunk, ready to be multiplied. Tokens' rows are in the order of column_of.
 template <class Shape>
@@ -50,11 +53,18 @@ struct Stage {
   Panel<2 * kChunk> C[Shape::kStates / 32];
   /// By source tokens, what a unit of x adds: to each state at the chunk's end, then to each token's y.
   Panel<Shape::kStates + kChunk> gain_high, gain_low;
-  TokenRows x, z;
-  /// W[t, start], in the tokens' own order.
-  float state_weights[kChunk];
-  Signal filled, emptied;
+};
+
+template <class Shape>
+struct Shared {
+  Stage<Shape> stages[Shape::kStages];
+  /// Each stage's W[t, start], in the tokens' own order.
+  float state_weights[Shape::kStages][kChunk];
+  Signal C_stored[Shape::kStages], filled[Shape::kStages], emptied[Shape::kStages];
   Mailbox<2 * kLaneTokens> other_slice;
+  TokenRows x[kFetchedChunks];
+  /// Last, so that a scan without a gate can leave this room to the L1 cache.
+  TokenRows z[kFetchedChunks];
 };
 
 }  // namespace fusebench::cuda::wgmma_scan

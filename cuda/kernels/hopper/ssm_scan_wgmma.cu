@@ -13,11 +13,10 @@ namespace fusebench::cuda {
 namespace wgmma_scan {
 namespace {
 
-/// It never releases the next kernel early, whose blocks could only wait for these ones' shared memory.
 template <class Shape>
 __global__ void __launch_bounds__(Shape::kThreads, 1) scan_wgmma(ScanArgs args) {
   extern __shared__ Panel<8> memory[];
-  auto* const stages = reinterpret_cast<Stage<Shape>*>(memory);
+  auto& shared = *reinterpret_cast<Shared<Shape>*>(memory);
   const uint32_t blocks_per_head = (args.head_dim + kChannels - 1) / kChannels;
   const uint32_t cluster = blockIdx.x / Shape::kSlices;
   const Job job = {.seq = cluster / blocks_per_head / args.n_head,
@@ -28,32 +27,33 @@ __global__ void __launch_bounds__(Shape::kThreads, 1) scan_wgmma(ScanArgs args) 
   if (threadIdx.x == 0) {
 #pragma unroll
     for (int i = 0; i < Shape::kStages; ++i) {
-      stages[i].filled.prepare(kWarpgroup);
-      stages[i].emptied.prepare(kWarpgroup);
-      stages[i].other_slice.prepare();
+      shared.C_stored[i].prepare(kWarpgroup);
+      shared.filled[i].prepare(kWarpgroup);
+      shared.emptied[i].prepare(kWarpgroup);
     }
+    shared.other_slice.prepare();
   }
-  Cluster<Shape::kSlices>::sync();
+  Cluster<Shape::kSlices>::start();
   wait_for_previous_kernel();
   // The shuffle tells the compiler that a warp takes one branch, so that descriptors can stay in uniform registers.
   const uint32_t warpgroup = __shfl_sync(kAllLanes, threadIdx.x / kWarpgroup, 0);
   if (warpgroup < Shape::kProducers) {
     // Three warpgroups start with 168 registers a thread, which is too few for the consumer.
     if constexpr (Shape::kProducers > 1) asm volatile("setmaxnreg.dec.sync.aligned.u32 136;");
-    run_producer(args, job, stages, Shape::kProducers > 1 ? warpgroup : 0);
+    run_producer(args, job, shared, Shape::kProducers > 1 ? warpgroup : 0);
   } else {
     if constexpr (Shape::kProducers > 1) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-    run_consumer(args, job, stages);
+    Consumer<Shape>(args, job, shared).run();
   }
   if (Shape::kSlices > 1) Cluster<Shape::kSlices>::sync();
 }
 
 template <class Shape>
 bool try_launch(const Step& step, Plan& plan, int64_t clusters) {
-  constexpr int64_t kSharedBytes = Shape::kStages * sizeof(Stage<Shape>);
-  if (kSharedBytes > plan.gpu.max_shared_bytes) return false;
+  const int64_t shared_bytes = step.has("z") ? sizeof(Shared<Shape>) : offsetof(Shared<Shape>, z);
+  if (shared_bytes > plan.gpu.max_shared_bytes) return false;
   const std::string path = "chunks on tensor cores by wgmma, " + std::to_string(Shape::kStates) + " states a block";
-  plan.launch(scan_wgmma<Shape>, {clusters * Shape::kSlices, Shape::kThreads, kSharedBytes, path, Shape::kSlices},
+  plan.launch(scan_wgmma<Shape>, {clusters * Shape::kSlices, Shape::kThreads, shared_bytes, path, Shape::kSlices},
               scan_args(step, plan));
   return true;
 }

@@ -38,14 +38,6 @@ __device__ void store_rows(Panel<Rows>& panel, int first_row, int first_term, co
                : "memory");
 }
 
-/// A thread that wrote to a panel calls this before it tells the warps that multiply by it.
-__device__ inline void publish_panels() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
-
-/// A barrier for the block's `index`th warpgroup alone.
-__device__ inline void sync_warpgroup(uint32_t index) {
-  asm volatile("bar.sync %0, %1;" ::"r"(1 + index), "n"(kWarpgroup) : "memory");
-}
-
 /// Keeps the compiler from moving work on these registers across a fence or a wait.
 template <int Size>
 __device__ void hold(float (&values)[Size]) {
@@ -60,10 +52,13 @@ __device__ void begin_products(Operands&... operands) {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-/// Waits for all products. Until then, neither their sums nor their operands may be touched.
-template <class... Sums>
+/// Makes a batch of the products started since the last one.
+__device__ inline void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+/// Waits for all batches but the last `Running`. Until then, neither their sums nor their operands may be touched.
+template <int Running = 0, class... Sums>
 __device__ void finish_products(Sums&... sums) {
-  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Running) : "memory");
   (hold(sums), ...);
 }
 
