@@ -156,16 +156,18 @@ __device__ void run_producer(const ScanArgs& args, const Job& job, Shared<Shape>
     // Not at the loop's start, where waiting for dt would mean waiting for the loads after it too.
     step = softplus(dt + bias);
     asm volatile("" : "+f"(step));
+    if (Shape::kConsumerFences) fetch(C, next_C, next);
     shared.C_stored[slot].await(round);
 
     float products[4 * kLaneTokens];
     start_overlaps(products, shared.stages[slot], B, weights.at_end);
+    if (Shape::kConsumerFences) fetch(B, next_B, next), dt = fetch_dt(next + Shape::kProducers);
     finish_products(products);
     store_token_gains(shared.stages[slot], products, weights, source_in_lane);
-    publish_shared();
+    if (!Shape::kConsumerFences) publish_shared();
     shared.filled[slot].send();
-    // Any earlier, and the fence would wait for the loads.
-    fetch(C, next_C, next), fetch(B, next_B, next), dt = fetch_dt(next + Shape::kProducers);
+    if (!Shape::kConsumerFences)
+      fetch(C, next_C, next), fetch(B, next_B, next), dt = fetch_dt(next + Shape::kProducers);
   }
 }
 
