@@ -15,10 +15,9 @@
 // After the first reading, the time goes on a chain of short steps between barriers, so every instruction counts.
 #pragma once
 
-#include "cuda/kernels/cluster.cuh"
 #include "cuda/kernels/divisor.cuh"
 #include "cuda/kernels/score_row.cuh"
-#include "cuda/kernels/warp_reduce.cuh"
+#include "cuda/kernels/shortlist.cuh"
 
 namespace fusebench::cuda {
 
@@ -26,9 +25,10 @@ template <int Threads, int Blocks, bool PackedScores>
 class Selection {
   using Row = ScoreRow<PackedScores>;
   using Team = Cluster<Blocks>;
+  using List = Shortlist<Threads, Blocks>;
   static constexpr int kReaders = Blocks * Threads;
   /// In the shortlist. As many as there are groups, which leaves room to spare while those are at least 2k.
-  static constexpr int kPlaces = 4 * Threads;
+  static constexpr int kPlaces = List::kPlaces;
   /// A section is every eighth round of a thread's loads. A round of each is in flight, and their scores number 32.
   static constexpr int kSections = 8;
   /// Enough bins to leave a few keys in the k-th's, and few enough for eight warps to scan.
@@ -50,23 +50,25 @@ class Selection {
  public:
   struct Shared {
     Pack<uint32_t, 4> histogram[kScanners];
-    uint64_t shortlist[kPlaces];
+    typename List::Shared shortlist;
     uint64_t finalists[kWarp];
     uint32_t warp_totals[kScanners / kWarp];
     Range range;
     uint2 extremes[Threads / kWarp];
-    uint2 agreed;  // the cluster's lowest threshold and highest rank
-    uint32_t listed, n_finalists, n_picks;
+    uint2 bounds_of_block[Blocks];
+    ClusterSignal bounds_came;
+    uint32_t n_finalists;
   };
 
   /// Touches no global memory, so it may come before the wait for the previous kernel. k must not exceed the row.
-  __device__ Selection(Shared& shared, Row row, uint32_t k) : shared_(shared), row_(row), own_(row, reader()), k_(k) {
+  __device__ Selection(Shared& shared, Row row, uint32_t k)
+      : shared_(shared), list_(shared.shortlist), row_(row), own_(row, reader()), k_(k) {
     if (threadIdx.x < kScanners) shared.histogram[threadIdx.x] = {};
     if (threadIdx.x == 0) {
-      shared.agreed = {~0U, 0};
-      shared.listed = shared.n_finalists = shared.n_picks = 0;
+      if constexpr (Team::kIsReal) shared.bounds_came.prepare(Blocks);
+      shared.n_finalists = 0;
     }
-    Team::sync();
+    Team::start();
   }
 
   /// The whole cluster must call this, and then the whole block one of the two ways to select.
@@ -74,15 +76,17 @@ class Selection {
 
   /// A likely pick, whose data is worth fetching early; or 0.
   __device__ uint32_t listed_index(uint32_t slot) const {
-    return slot < listed_ && has_shortlist() ? index_of(shared_.shortlist[slot]) : 0;
+    return slot < list_.end() && list_.exists() ? index_of(list_[slot]) : 0;
   }
 
   /// Leaves dead scores out, so there may be fewer than k picks.
   __device__ void select_live() {
+    bool is_lent = Team::kIsReal;  // a cluster's list is uncounted, so there is a first pass
     while (range_.above + range_.inside > k_ && range_.inside > kWarp) {
       for_each_key([&](uint64_t key) { count_if(is_inside(key), key - range_.low); });
       narrow(k_);
-      if (!has_shortlist() && range_.above + range_.inside <= kPlaces) list_range();
+      if (is_lent) list_.reclaim(), is_lent = false;
+      if (!list_.exists() && range_.above + range_.inside <= kPlaces) list_range();
     }
     if (range_.above + range_.inside > k_) rank_finalists();
   }
@@ -95,24 +99,13 @@ class Selection {
       const uint32_t picked = range_.above + range_.inside;
       if (picked >= k_) return;
       range_ = range_between(0, kLowestLiveRank - 1, row_.count - picked, picked);
-      if (row_.count > kPlaces) listed_ = kUncounted;
+      if (row_.count > kPlaces) list_.resize(kUncounted);
     }
   }
 
   /// After select_live(): leaves only the picks in the shortlist, if there is one.
   __device__ void drop_the_rest() {
-    if (!has_shortlist()) return;
-    uint64_t keys[kPlaces / Threads];
-#pragma unroll
-    for (int i = 0; i < kPlaces / Threads; ++i)
-      keys[i] = i * Threads + threadIdx.x < listed_ ? shared_.shortlist[i * Threads + threadIdx.x] : 0;
-    __syncthreads();
-#pragma unroll
-    for (const uint64_t key : keys) {
-      if (key >= range_.low) shared_.shortlist[atomicAdd(&shared_.n_picks, 1)] = key;
-    }
-    __syncthreads();
-    listed_ = shared_.n_picks;
+    if (list_.exists()) list_.drop_below(range_.low);
   }
 
   /// Shares out the picks: calls `visit(index)` for each.
@@ -126,15 +119,15 @@ class Selection {
   /// After drop_the_rest(), shares out their pieces: calls `visit(index, piece)` for each of every pick's `pieces`.
   template <class Visit>
   __device__ void for_each_piece(const Divisor& pieces, const Visit& visit) const {
-    if (!has_shortlist()) {
+    if (!list_.exists()) {
       return for_each_pick([&](uint32_t index) {
 #pragma unroll 1
         for (uint32_t piece = 0; piece / pieces == 0; ++piece) visit(index, piece);
       });
     }
 #pragma unroll 1
-    for (uint32_t item = threadIdx.x; item / pieces < listed_; item += Threads)
-      visit(index_of(shared_.shortlist[item / pieces]), item % pieces);
+    for (uint32_t item = threadIdx.x; item / pieces < list_.end(); item += Threads)
+      visit(index_of(list_[item / pieces]), item % pieces);
   }
 
  private:
@@ -149,8 +142,6 @@ class Selection {
   __device__ static uint32_t reader() {
     return Blocks == 1 ? threadIdx.x : (warp() * Blocks + Team::rank()) * kWarp + lane();
   }
-
-  __device__ bool has_shortlist() const { return listed_ <= kPlaces; }
 
   /// The lowest and highest of the block's live ranks. With the dead ones, a range's bins would be too coarse.
   __device__ uint2 live_extremes(const uint32_t (&ranks)[4]) const {
@@ -178,9 +169,9 @@ class Selection {
       const uint32_t index = i * Threads + threadIdx.x;
       if (index >= row_.count) break;
       ranks[i] = rank_of(scores[i]);
-      shared_.shortlist[index] = key_of(ranks[i], index);
+      list_[index] = key_of(ranks[i], index);
     }
-    listed_ = row_.count;
+    list_.resize(row_.count);
     const uint2 live = live_extremes(ranks);
     range_ = range_between(live.x, live.y, kUncounted);
   }
@@ -222,14 +213,19 @@ class Selection {
     for (const uint32_t rank : ranks) count_if(rank >= live.x, uint64_t{rank - live.x} << 32);
     narrow((k_ + Blocks - 1) / Blocks);
     const uint32_t threshold = range_.inside > 0 ? range_.low >> 32 : kLowestLiveRank;
-    if (Blocks == 1) return {threshold, live.y};
+    return Team::kIsReal ? widest_in_cluster({threshold, live.y}) : uint2{threshold, live.y};
+  }
 
-    if (threadIdx.x < Blocks) {
-      uint2* const agreed = Team::in_block(threadIdx.x, &shared_.agreed);
-      atomicMin(&agreed->x, threshold), atomicMax(&agreed->y, live.y);
+  __device__ uint2 widest_in_cluster(uint2 bounds) const {
+    if constexpr (Team::kIsReal) {
+      if (threadIdx.x < Blocks) {
+        shared_.bounds_came.announce(threadIdx.x, sizeof(bounds));
+        shared_.bounds_came.deliver(threadIdx.x, &shared_.bounds_of_block[Team::rank()], bounds);
+      }
+      shared_.bounds_came.await(0);
+      bounds = shared_.bounds_of_block[threadIdx.x % Blocks];
     }
-    Team::sync();
-    return shared_.agreed;
+    return {warp_min(bounds.x), warp_max(bounds.y)};
   }
 
   __device__ void list_by_maxima() {
@@ -237,9 +233,8 @@ class Selection {
     const uint2 bounds = bounds_from(maxima.of_group);
     const float threshold = score_of(bounds.x);
     list_from(threshold, reaching(maxima.of_section, threshold));
-    Team::sync();
-    listed_ = shared_.listed;
-    range_ = range_between(bounds.x, bounds.y, listed_);
+    list_.gather();
+    range_ = range_between(bounds.x, bounds.y, Team::kIsReal ? kUncounted : list_.end());
   }
 
   /// A bit for each value from `threshold` up. Summed as floats, which Hopper issues twice as fast as integers.
@@ -260,11 +255,10 @@ class Selection {
         const uint32_t j = take_bit(rest);
         if (own_.has(first + j)) places |= reaching(own_.read(first + j).values, threshold) << 4 * j;
       }
-      for (uint32_t slot = claim_slots(__popc(places)); places != 0 && slot < kPlaces; ++slot) {
+      for (uint32_t slot = list_.claim(__popc(places)); places != 0 && slot < List::kSegmentPlaces; ++slot) {
         const uint32_t bit = take_bit(places), round = first + bit / 4, place = bit % 4;
         const uint64_t key = key_of(rank_of_number(own_.at(round, place)), own_.index_of(round, place));
-#pragma unroll
-        for (int block = 0; block < Blocks; ++block) *Team::in_block(block, &shared_.shortlist[slot]) = key;
+        list_.own(slot) = key;
       }
     }
   }
@@ -276,32 +270,21 @@ class Selection {
     return bit;
   }
 
-  /// Every block's count grows, and the first block's gives the slots. The whole warp must call it.
-  __device__ uint32_t claim_slots(uint32_t slots) const {
-    const uint32_t total = warp_sum(slots);
-    uint32_t first = 0;
-    if (lane() < Blocks) first = atomicAdd(Team::in_block(lane(), &shared_.listed), total);
-    const uint32_t before = sum_through_lane(slots) - slots;
-    return __shfl_sync(kAllLanes, first, 0) + before;
-  }
-
   /// Lists the keys in and above the range, which must fit.
   __device__ void list_range() {
-    if (threadIdx.x == 0) shared_.listed = 0;
-    __syncthreads();
-    for_each_key([&](uint64_t key) {
-      if (key >= range_.low) shared_.shortlist[atomicAdd(&shared_.listed, 1)] = key;
+    list_.refill(range_.above + range_.inside, [&](const auto& add) {
+      for_each_key([&](uint64_t key) {
+        if (key >= range_.low) add(key);
+      });
     });
-    __syncthreads();
-    listed_ = range_.above + range_.inside;
   }
 
   /// Shares out the shortlist, or without one the row.
   template <class Visit>
   __device__ void for_each_key(const Visit& visit) const {
-    if (has_shortlist()) {
+    if (list_.exists()) {
 #pragma unroll 1
-      for (uint32_t slot = threadIdx.x; slot < listed_; slot += Threads) visit(shared_.shortlist[slot]);
+      for (uint32_t slot = threadIdx.x; slot < list_.end(); slot += Threads) visit(list_[slot]);
     } else {
 #pragma unroll 1
       for (uint32_t index = threadIdx.x; index < row_.count; index += Threads) visit(row_.key(index));
@@ -368,11 +351,11 @@ class Selection {
   }
 
   Shared& shared_;
+  List list_;
   Row row_;
   RowReader<PackedScores, kReaders> own_;
   uint32_t k_;
   Range range_;
-  uint32_t listed_;  // more than there are places, if there is no shortlist
 };
 
 }  // namespace fusebench::cuda
