@@ -8,7 +8,7 @@ import argparse
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -104,6 +104,10 @@ def number(value: float) -> str:
 
 def precision(row: Row) -> str:
     return f"`{row['precision_met']}`" + (f", but for {row['known_loss']}" if row["known_loss"] else "")
+
+
+def error(row: Row) -> str:
+    return f"{row['nmse'] ** 0.5:.1e}"
 
 
 def table(heads: list[str], rows: Iterable[list[str]], text_columns: int = 2) -> str:
@@ -212,11 +216,30 @@ class Run:
         heads = ["op", "case", "on", "generated", "hand-written", "`unfused`", "ggml", "floor"]
         return table(heads, (cells(case, backend) for case in cases for backend in BACKENDS), 3)
 
+    def peers(self) -> str:
+        def cells(row: Row, ours: Row) -> list[str]:
+            time = number(row["median_us"])
+            wins = row["ci_high_us"] < ours["ci_low_us"] and row["median_us"] < 0.99 * ours["median_us"]
+            return [precision(row), error(row), f"**{time}**" if wins else time]
+
+        def lines(case: Case) -> Iterator[list[str]]:
+            timed = self._timed(case, "cuda")
+            ours = timed["fused"]
+            theirs = sorted((row for row in timed.values() if row["role"] == "user"), key=lambda row: row["median_us"])
+            if theirs:
+                yield [*case.cells(), "`fused`", *cells(ours, ours)]
+            for kind, in_bf16 in {"f32": False, "bf16": True}.items():
+                if best := next((row for row in theirs if (row["precision"] == "bf16") == in_bf16), None):
+                    yield ["", "", f"{best['version']} in {kind}", *cells(best, ours)]
+
+        heads = ["op", "case", "kernel", "class met", "relative RMS error", "µs"]
+        return table(heads, (line for case in CASES + LAYER_CASES + CHAINS for line in lines(case)), 4)
+
     def accuracy(self) -> str:
         case = Case("ssm_scan", "mamba2-2.7b", 512)
         scans = {f"fusebench, {name}": self._timed(case, backend) for backend, name in BACKENDS.items()}
         scans |= {f"ggml, {name}": self._timed(case, "ggml", device=name) for name in BACKENDS.values()}
-        errors = ([who, precision(rows["fused"]), f"{rows['fused']['nmse'] ** 0.5:.1e}"] for who, rows in scans.items())
+        errors = ([who, precision(rows["fused"]), error(rows["fused"])] for who, rows in scans.items())
         return table(["scan", "class met", "relative RMS error"], errors)
 
     def _tokens(self, modes: list[str]) -> str:
