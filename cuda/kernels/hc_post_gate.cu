@@ -23,28 +23,45 @@ struct Args {
 template <int Count, bool Comb, bool DropResidual = false>
 __global__ void __launch_bounds__(kLongRunThreads, 1) post_model(Args args) {
   constexpr int kParts = kModelStreams / Count;
-  const bool is_small = is_small_grid();
-  if (is_small) release_next_kernel();
   const uint32_t thread = blockIdx.x * blockDim.x + threadIdx.x;
   const uint32_t row = thread / args.packs_per_row;
   const uint32_t column = thread % args.packs_per_row * 4;
   const uint32_t token = row / kParts;
   const uint32_t first = row % kParts * Count;
+  settle(token, first, column);
+  release_next_and_wait();
+  if (thread >= args.n_threads) return;
+
+  Pack<float, 4> out[Count];
+  post_model_streams<Count, Comb, DropResidual>(args.post, token, first, column, out);
+#pragma unroll
+  for (int d = 0; d < Count; ++d) store_pack(args.post.out.at(token, first + d) + column, out[d]);
+}
+
+/// A thread for each stream, where the time is one round trip to memory. Its addresses are ready before the wait.
+template <bool Comb>
+__global__ void __launch_bounds__(kThreads, 1) post_decode(Args args) {
+  const bool is_small = is_small_grid();
+  if (is_small) release_next_kernel();
+  const uint32_t thread = blockIdx.x * blockDim.x + threadIdx.x;
+  const uint32_t row = thread / args.packs_per_row;
+  const uint32_t column = thread % args.packs_per_row * 4;
+  const uint32_t token = row / kModelStreams;
+  const uint32_t stream = row % kModelStreams;
   if (thread >= args.n_threads) return;
   PostArgs own = args.post;
   own.x.data = own.x.at(token) + column;
-  own.residual.data = own.residual.at(token, Comb ? 0 : first) + column;
-  own.gate.data = own.gate.at(token, first);
-  own.comb.data = Comb ? own.comb.at(token, 0, first) : nullptr;
-  own.out.data = own.out.at(token, first) + column;
+  own.residual.data = own.residual.at(token, Comb ? 0 : stream) + column;
+  own.gate.data = own.gate.at(token, stream);
+  own.comb.data = Comb ? own.comb.at(token, 0, stream) : nullptr;
+  own.out.data = own.out.at(token, stream) + column;
   settle_addresses(own.x.data, own.residual.data, own.gate.data, own.comb.data, own.out.data);
   wait_for_previous_kernel();
-  if (!is_small && Count > 1) release_next_kernel();
+  if (!is_small) release_next_kernel();
 
-  Pack<float, 4> out[Count];
-  post_model_streams<Count, Comb, DropResidual>(own, 0, 0, 0, out);
-#pragma unroll
-  for (int d = 0; d < Count; ++d) store_pack(own.out.at(0, d), out[d]);
+  Pack<float, 4> out[1];
+  post_model_streams<1, Comb>(own, 0, 0, 0, out);
+  store_pack(own.out.data, out[0]);
 }
 
 /// With a width of 1 this is `simple`: a thread for each output element.
@@ -77,6 +94,8 @@ void plan_hc_post(const Step& step, Plan& plan) {
 
   const bool comb = step.has("comb");
   const int64_t out_bytes = step["out"].bytes();
+  if (step["out"].elements() / 4 <= plan.gpu.multiprocessors * kThreads)
+    return launch(step, plan, comb ? post_decode<true> : post_decode<false>, 4, 1, kThreads);
   // A thread for each stream also wins, narrowly, where nothing stays in the L2, unless it must reread the residual.
   if (step["x"].elements() / 4 < plan.gpu.multiprocessors * kThreadsToFillSm ||
       (!comb && out_bytes > plan.gpu.l2_bytes)) {
