@@ -1,7 +1,7 @@
 // The causal convolution with its state.
 //
-// A thread owns `Width` channels of `Tile` tokens, and loads them and the three before them all at once. Prefill is
-// bound by the bytes, of which a longer tile rereads fewer. Decode is bound by two dependent loads (ids, then the
+// At prefill a thread owns `kWidth` channels of `kTile` tokens, and loads them and the three before them at once. That
+// is bound by the bytes, of which a longer tile rereads fewer. Decode is bound by two dependent loads (ids, then the
 // state) and a store: there a thread takes one channel, which spreads the token over more SMs.
 #include <limits>
 
@@ -13,7 +13,8 @@ namespace fusebench::cuda {
 namespace {
 
 constexpr int kThreads = 128;
-constexpr int kModelTaps = 4;
+constexpr int kModelTaps = 4, kOld = kModelTaps - 1;
+constexpr int kWidth = 2, kTile = 16;
 
 struct Args {
   Tensor<const float, 3> state, x;
@@ -38,53 +39,80 @@ struct Place {
   }
 };
 
-template <int Width, int Tile>
-__global__ void __launch_bounds__(kThreads) conv_model(Args args) {
-  constexpr int kOld = kModelTaps - 1;
-  const auto [seq, first, channel] = Place(args, Width, Tile);
+__global__ void __launch_bounds__(kThreads) conv_prefill(Args args) {
+  const auto [seq, first, channel] = Place(args, kWidth, kTile);
   release_next_and_wait();
   if (seq >= args.n_seqs) return;
 
   const uint32_t slot = first < kOld ? args.ids(seq) : 0;
-  Pack<float, Width> values[kOld + Tile], bias = {};
-  Pack<float, kModelTaps> weights[Width];
+  Pack<float, kWidth> values[kOld + kTile], bias = {};
+  Pack<float, kModelTaps> weights[kWidth];
 #pragma unroll
-  for (int i = 0; i < kOld + Tile; ++i) {
+  for (int i = 0; i < kOld + kTile; ++i) {
     if (first + i >= kOld)
-      values[i] = load_pack<Width>(args.x.at(seq, min(first + i - kOld, args.n_tokens - 1), channel));
+      values[i] = load_pack<kWidth>(args.x.at(seq, min(first + i - kOld, args.n_tokens - 1), channel));
   }
 #pragma unroll
-  for (int c = 0; c < Width; ++c) weights[c] = load_pack<kModelTaps>(args.weight.at(channel + c));
-  if (args.bias.data) bias = load_pack<Width>(args.bias.at(channel));
+  for (int c = 0; c < kWidth; ++c) weights[c] = load_pack<kModelTaps>(args.weight.at(channel + c));
+  if (args.bias.data) bias = load_pack<kWidth>(args.bias.at(channel));
 #pragma unroll
-  for (int i = 0; i < kOld * Width; ++i) {
-    if (first + i / Width < kOld)
-      values[i / Width][i % Width] = args.state(slot, channel + i % Width, first + i / Width);
+  for (int i = 0; i < kOld * kWidth; ++i) {
+    if (first + i / kWidth < kOld)
+      values[i / kWidth][i % kWidth] = args.state(slot, channel + i % kWidth, first + i / kWidth);
   }
 
 #pragma unroll
-  for (int t = 0; t < Tile; ++t) {
-    Pack<float, Width> sums = bias;
+  for (int t = 0; t < kTile; ++t) {
+    Pack<float, kWidth> sums = bias;
 #pragma unroll
-    for (int c = 0; c < Width; ++c) {
+    for (int c = 0; c < kWidth; ++c) {
 #pragma unroll
       for (int tap = 0; tap < kModelTaps; ++tap) sums[c] = fmaf(weights[c][tap], values[t + tap][c], sums[c]);
       sums[c] = silu(sums[c]);
     }
     if (first + t < args.n_tokens) store_pack(args.y.at(seq, first + t, channel), sums);
   }
-  if (first + Tile + args.snapshots <= args.n_tokens) return;
+  if (first + kTile + args.snapshots <= args.n_tokens) return;
 #pragma unroll
-  for (int t = 0; t < Tile; ++t) {
+  for (int t = 0; t < kTile; ++t) {
     const uint32_t age = args.n_tokens - 1 - (first + t);  // wraps round, past the last token
     if (age >= args.snapshots) continue;
 #pragma unroll
-    for (int i = 0; i < kOld * Width; ++i)
+    for (int i = 0; i < kOld * kWidth; ++i)
       args.state_out(age, seq, channel + i / kOld, i % kOld) = values[t + 1 + i % kOld][i / kOld];
   }
 }
 
-/// A thread for each output, with any number of taps and any strides.
+/// A thread for each output. Its addresses are ready before the wait, so nothing but the state waits for the slot.
+__global__ void __launch_bounds__(kThreads, 1) conv_decode(Args args) {
+  const auto [seq, token, channel] = Place(args, 1, 1);
+  if (seq >= args.n_seqs) return;
+  const uint32_t age = args.n_tokens - 1 - token;
+  const float* sources[kModelTaps];
+#pragma unroll
+  for (int i = 0; i < kModelTaps; ++i)
+    sources[i] = token + i < kOld ? args.state.at(0, channel, token + i) : args.x.at(seq, token + i - kOld, channel);
+  const int32_t* const id = args.ids.at(seq);
+  const float *const taps = args.weight.at(channel), *const bias = args.bias.at(channel);
+  float *const y = args.y.at(seq, token, channel), *const state_out = args.state_out.at(age, seq, channel);
+  settle_addresses(sources[0], sources[1], sources[2], sources[kOld], id, taps, bias, y, state_out);
+  release_next_and_wait();
+
+  const uint32_t slot = token < kOld ? *id : 0;
+  const auto weights = load_pack<kModelTaps>(taps);
+  float values[kModelTaps], sum = args.bias.data ? *bias : 0;
+  values[kOld] = *sources[kOld];
+#pragma unroll
+  for (int i = 0; i < kOld; ++i) values[i] = sources[i][uint64_t{token + i < kOld ? args.state.stride[0] : 0} * slot];
+#pragma unroll
+  for (int i = 0; i < kModelTaps; ++i) sum = fmaf(weights[i], values[i], sum);
+  *y = silu(sum);
+  if (age >= args.snapshots) return;
+#pragma unroll
+  for (int i = 0; i < kOld; ++i) state_out[uint64_t{args.state_out.stride[3]} * i] = values[i + 1];
+}
+
+/// The same, with any number of taps and any strides.
 __global__ void __launch_bounds__(kThreads) conv_any(Args args) {
   const auto [seq, token, channel] = Place(args, 1, 1);
   release_next_and_wait();
@@ -118,8 +146,8 @@ void plan_conv(const Step& step, Plan& plan) {
     return launch(step, plan, conv_any, 1, 1);
   constexpr int64_t kThreadsToFillSm = 1024;
   const bool is_small = step["x"].shape[1] < 12 || step["x"].elements() <= plan.gpu.multiprocessors * kThreadsToFillSm;
-  if (is_small || !step.is_vectorizable({"x", "y", "bias"})) return launch(step, plan, conv_model<1, 1>, 1, 1);
-  launch(step, plan, conv_model<2, 16>, 2, 16);
+  if (is_small || !step.is_vectorizable({"x", "y", "bias"})) return launch(step, plan, conv_decode, 1, 1);
+  launch(step, plan, conv_prefill, kWidth, kTile);
 }
 
 const Registration<Planner> kKernels = {{"ssm_conv_silu", plan_conv}};
