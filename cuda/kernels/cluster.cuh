@@ -26,13 +26,6 @@ struct Cluster {
 
   __device__ static uint32_t rank() { return blockIdx.x % Blocks; }
 
-  /// Where `own` lies in the block of that rank, which must have started and not yet ended.
-  template <class T>
-  __device__ static T* in_block(uint32_t rank, T* own) {
-    if constexpr (kIsReal) asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(rank));
-    return own;
-  }
-
   /// __syncthreads() for all the blocks.
   __device__ static void sync() {
     if constexpr (kIsReal) {
