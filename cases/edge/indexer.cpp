@@ -29,6 +29,13 @@ void spiked_heads(const Params& params, Random, Tensors& inputs) {
   fill(inputs["mask"], [](int64_t) { return 0.0; });
 }
 
+/// Heads so small that the power of two which undoes their scale is the least that f32 has.
+void least_heads(const Params&, Random, Tensors& inputs) {
+  HostTensor& q = inputs["q"];
+  fill(q, [&](int64_t index) { return std::ldexp(q.value(index), -116); });
+  fill(inputs["mask"], [](int64_t) { return 0.0; });
+}
+
 void add_indexer_edge_cases(std::vector<Case>& cases) {
   EdgeCases edge(cases, {"lightning_indexer"}, {{"n_kv", 700}, {"n_tokens", 37}});
   for (const char* type : {"f16", "f32"}) {
@@ -43,6 +50,8 @@ void add_indexer_edge_cases(std::vector<Case>& cases) {
   edge.add("magnitudes", {{"n_head", 27}, {"n_tokens", 3}, {"n_seqs", 2}}, widely_scaled_heads);
   // One head and one key past whole tiles of them.
   edge.add("spike", {{"head_dim", 48}, {"n_head", 33}, {"n_kv", 257}, {"n_tokens", 2}, {"n_seqs", 2}}, spiked_heads);
+  edge.add("least_scale", {{"head_dim", 16}, {"n_head", 24}, {"n_kv", 256}, {"n_tokens", 2}, {"n_seqs", 2}},
+           least_heads);
   edge.add("key_size", {{"head_dim", 48}, {"n_head", 5}});
   // No tail, and as many groups of keys as of tokens, so that a block's index taken apart wrongly leaves a gap.
   for (const int64_t heads : {3, 64}) edge.add("whole_tiles", {{"n_head", heads}, {"n_tokens", 2}, {"n_kv", 256}});
