@@ -61,10 +61,10 @@ std::string time_line(const std::string& where, const std::vector<const Row*>& g
   if (fused == group.end()) remarks.push_back("(first column: " + lead->variant + ")");
   const bool is_shared = std::ranges::count(group, lead->warning, &Row::warning) == std::ssize(group);
   for (const Row* row : group) {
-    if (row != lead && row != baseline) remarks.push_back(row->variant + " " + figure(row->median_us));
+    std::string remark = row != lead && row != baseline ? " " + figure(row->median_us) : "";
+    if (const std::string caveats = caveats_of(*row); !caveats.empty()) remark += " (" + caveats.substr(2) + ")";
+    if (!remark.empty()) remarks.push_back(row->variant + remark);
     if (row->warning && is_gpu && !is_shared) remarks.push_back(row->variant + " is " + *row->warning);
-    if (const std::string caveats = caveats_of(*row); !caveats.empty())
-      remarks.push_back(fmt::format("{} ({})", row->variant, caveats.substr(2)));
   }
   if (lead->warning && is_gpu && is_shared) remarks.push_back("all " + *lead->warning);
   return fmt::format(
