@@ -6,6 +6,9 @@
 // the decays. Every operand is split in two TF32 parts, so nothing needs scaling, and the range is f32's.
 //
 // Where a head has too many states for the registers, or SMs would be idle, two blocks of a cluster take half each.
+//
+// Registers are nearly all taken. If the assembler says that it has serialised the products (C7512), the kernel is
+// slow.
 #include "cuda/kernels/hopper/ssm_scan_consumer.cuh"
 #include "cuda/kernels/hopper/ssm_scan_producer.cuh"
 
