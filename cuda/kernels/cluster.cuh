@@ -51,7 +51,8 @@ struct Cluster {
   }
 };
 
-/// A thread that wrote to shared memory calls this before it tells those who have the copy engine or wgmma read it.
+/// Comes between stores to shared memory and the copy engine's or wgmma's reads: in the writer before it signals, or in
+/// the reader after it has awaited that.
 __device__ inline void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 /// A signal that the cluster's other blocks can send, and that can wait for values from them. That takes one trip

@@ -313,7 +313,7 @@ class Selection {
       through = sum_through_lane(total);
       if (lane() == kWarp - 1) shared_.warp_totals[warp()] = through;
     }
-    __syncthreads();
+    __syncthreads();  // with a named barrier for the scanners alone, compute-sanitizer reports races
     if (threadIdx.x < kScanners) {
       through += range_.above + warp_sum(lane() < warp() ? shared_.warp_totals[lane()] : 0);
       uint32_t above = through - total;

@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(kThreads) conv_prefill(Args args) {
   }
 }
 
-/// A thread for each output. Its addresses are ready before the wait, so nothing but the state waits for the slot.
+/// A thread for each output. Its addresses are ready before the wait, so the loads take two round trips at most.
 __global__ void __launch_bounds__(kThreads, 1) conv_decode(Args args) {
   const auto [seq, token, channel] = Place(args, 1, 1);
   if (seq >= args.n_seqs) return;
