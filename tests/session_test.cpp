@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 #include <filesystem>
 
@@ -113,6 +114,23 @@ TEST_F(SessionTest, AKernelThatIdlesOnceCheckedLosesItsTime) {
   EXPECT_THAT(*results.rows[0].reason, HasSubstr("replayed for timing"));
   EXPECT_FALSE(results.rows[0].median_us);
   EXPECT_THAT(results.benchmarks, testing::Each(HasSubstr("/unfused/")));
+}
+
+TEST_F(SessionTest, TheCircumstancesAreNotBlamedForAFailureThatDoesNotRecur) {
+  for (const int wrong_call : {2, 3}) {
+    const Results results = run([wrong_call](const Step& step, std::byte* base) {
+      static int calls = 0;
+      if (++calls != wrong_call) sound_gate(step, base);
+    });
+    EXPECT_THAT(results.rows.at(0).reason.value_or(""), HasSubstr("may have a race")) << wrong_call;
+  }
+}
+
+TEST_F(SessionTest, TheCircumstancesAreBlamedForAFailureThatRecurs) {
+  const Results results = run([](const Step& step, std::byte* base) {
+    if (std::isnan(*reinterpret_cast<const float*>(base + step["out"].offset))) sound_gate(step, base);
+  });
+  EXPECT_THAT(results.rows.at(0).reason.value_or(""), HasSubstr("when its outputs hold an earlier answer"));
 }
 
 TEST_F(SessionTest, AFailureIsShrunkAndACrashOnTheWayCostsOnlyTheSearch) {

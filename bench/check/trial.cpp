@@ -19,6 +19,7 @@ constexpr int64_t kSmallMultiplyAdds = 1'500'000;
 constexpr int64_t kMostEmulatedBytes = 16 * kMiB;
 /// Inputs come first in memory, so delaying this much of it delays them.
 constexpr int64_t kMostLateBytes = 2 * kGiB;
+constexpr std::string_view kOnlySometimes = "in one run but not in the next like it, so it may have a race: ";
 
 std::optional<std::string> first_difference(const Tensors& first, const Tensors& later, int run) {
   for (const auto& [name, tensor] : first) {
@@ -99,6 +100,13 @@ class Trial {
     return outputs_of(recording);
   }
 
+  /// After a run on the decoy.
+  Tensors outputs_over_answers() {
+    image_.set_inputs(checker_.problem().inputs());
+    image_.upload_inputs(link_, memory_);
+    return outputs_of(*eager_);
+  }
+
   Verdict run_plainly() {
     image_.set_inputs(checker_.problem().inputs());
     return judged(outputs_from_poison(*eager_));
@@ -139,22 +147,27 @@ class Trial {
     std::optional<Verdict> on_decoy;
     if (can_judge_decoy()) on_decoy = checker_.decoy().judge_outputs(image_.read_outputs(link_, memory_), allowance_);
 
-    image_.set_inputs(checker_.problem().inputs());
-    image_.upload_inputs(link_, memory_);
-    const Tensors over_answers = outputs_of(*eager_);
+    const Tensors over_answers = outputs_over_answers();
     Verdict verdict = judged(over_answers);
-    if (verdict.failure) {
-      return plainest_failure(verdict.prefix("when its outputs hold an earlier answer, not poison: "), on_decoy);
-    }
+    if (verdict.failure) return plainest_failure(blame_answers(verdict), on_decoy);
 
     image_.upload_poison(link_, memory_);
     if (const Tensors replayed = outputs_of(*graph); first_difference(over_answers, replayed, 2))
       verdict.merge(judged(replayed));
-    if (verdict.failure) return plainest_failure(blame_graph(verdict), std::nullopt);
+    if (verdict.failure) return plainest_failure(blame_graph(verdict, *graph), std::nullopt);
     return on_decoy && on_decoy->failure ? on_decoy->prefix("in its first run, on other values: ") : verdict;
   }
 
-  Verdict blame_graph(Verdict verdict) {
+  /// A race can strike in any run, so the circumstances are blamed only if they bring the failure about again.
+  Verdict blame_answers(Verdict verdict) {
+    image_.set_inputs(checker_.decoy().problem().inputs());
+    outputs_from_poison(*eager_);
+    if (!judged(outputs_over_answers()).failure) return verdict.prefix(kOnlySometimes);
+    return verdict.prefix("when its outputs hold an earlier answer, not poison: ");
+  }
+
+  Verdict blame_graph(Verdict verdict, Recording& graph) {
+    if (!judged(outputs_from_poison(graph)).failure) return verdict.prefix(kOnlySometimes);
     if (eager_->graph_obstacle()) return verdict;
     if (delays() && !judged(outputs_from_poison(*record_graph(false))).failure)
       return verdict.prefix("under PDL it does not wait for the kernel before it, or skips its work: ");
