@@ -51,8 +51,8 @@ struct Cluster {
   }
 };
 
-/// Comes between stores to shared memory and the copy engine's or wgmma's reads: in the writer before it signals, or in
-/// the reader after it has awaited that.
+/// Comes between a thread's own accesses to shared memory and asynchronous ones: wgmma's, the copy engine's, or another
+/// block's deliveries. It may stand before the signal that lies between them, or after a signal within the block.
 __device__ inline void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 /// A signal that the cluster's other blocks can send, and that can wait for values from them. That takes one trip

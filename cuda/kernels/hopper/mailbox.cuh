@@ -31,7 +31,8 @@ class Mailbox {
 #pragma unroll
       for (int j = 0; j < 4; ++j) sums[i + j] += pack[j];
     }
-    hold(sums);
+    // A signal to another block can overtake these loads, and its next values would then be read in their place.
+    publish_shared();
     turn_.send_to(1);
   }
 
