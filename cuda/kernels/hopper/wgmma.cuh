@@ -72,14 +72,8 @@ __device__ void finish_products(Sums&... sums) {
 /// Starts sums = left · right, or adds that to them. `left` is four values, and the result has 2 · Size columns.
 template <int Size>
 __device__ void start_product(float (&sums)[Size], const float* left, uint64_t right, bool add = true) {
-  static_assert(Size == 16 || Size == 32 || Size == 48);
-  if constexpr (Size == 16) {
-    asm volatile(
-        "{ .reg .pred p; setp.ne.b32 p, %21, 0; wgmma.mma_async.sync.aligned.m64n32k8.f32.tf32.tf32 "
-        "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15}, {%16,%17,%18,%19}, %20, p, 1, 1; }"
-        : FUSEBENCH_16_SUMS(0)
-        : FUSEBENCH_OPERANDS);
-  } else if constexpr (Size == 32) {
+  static_assert(Size == 32 || Size == 48);
+  if constexpr (Size == 32) {
     asm volatile(
         "{ .reg .pred p; setp.ne.b32 p, %37, 0; wgmma.mma_async.sync.aligned.m64n64k8.f32.tf32.tf32 "
         "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,"
