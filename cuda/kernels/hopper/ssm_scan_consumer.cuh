@@ -208,7 +208,7 @@ class Consumer {
     const float* const state_weights = shared_.state_weights[slot];
     if (chunk > 0) pass_on_y(chunk - 1);
     shared_.filled[slot].await(chunk / Shape::kStages);
-    if (Shape::kConsumerFences) publish_shared();
+    publish_shared();  // for the producer, where a fence would wait for the loads of its next chunk
     const float decay = state_weights[kChunk - 1];
 
     float readout[4 * kLaneTokens];

@@ -156,18 +156,15 @@ __device__ void run_producer(const ScanArgs& args, const Job& job, Shared<Shape>
     // Not at the loop's start, where waiting for dt would mean waiting for the loads after it too.
     step = softplus(dt + bias);
     asm volatile("" : "+f"(step));
-    if (Shape::kConsumerFences) fetch(C, next_C, next);
+    fetch(C, next_C, next);
     shared.C_stored[slot].await(round);
 
     float products[4 * kLaneTokens];
     start_overlaps(products, shared.stages[slot], B, weights.at_end);
-    if (Shape::kConsumerFences) fetch(B, next_B, next), dt = fetch_dt(next + Shape::kProducers);
+    fetch(B, next_B, next), dt = fetch_dt(next + Shape::kProducers);
     finish_products(products);
     store_token_gains(shared.stages[slot], products, weights, source_in_lane);
-    if (!Shape::kConsumerFences) publish_shared();
     shared.filled[slot].send();
-    if (!Shape::kConsumerFences)
-      fetch(C, next_C, next), fetch(B, next_B, next), dt = fetch_dt(next + Shape::kProducers);
   }
 }
 

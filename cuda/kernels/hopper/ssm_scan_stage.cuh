@@ -24,8 +24,6 @@ struct Shape {
   static constexpr int kSlices = Slices;
   /// With one band, a chunk takes longer to prepare than to use. With two, there is no room for more.
   static constexpr int kProducers = States == kBand ? 2 : 1;
-  /// A fence waits for its thread's loads. So that a lone producer can fetch early, the consumer fences for it.
-  static constexpr bool kConsumerFences = kProducers == 1;
   static constexpr int kStages = 2 * kProducers;
   static constexpr int kThreads = (kProducers + 1) * kWarpgroup;
 };
