@@ -56,8 +56,11 @@ function legend(entries) {
 
 /** A cell is text or nodes. The columns whose indices are in `numbers` align right. */
 function table(titles, rows, numbers = []) {
-  const line = (tag) => (cells) =>
-    html("tr", {}, cells.map((cell, index) => html(tag, numbers.includes(index) ? { class: "number" } : {}, cell)));
+  const attributes = (index) => ({
+    ...(numbers.includes(index) && { class: "number" }),
+    ...(typeof titles[index] === "string" && { "data-title": titles[index] }), // a narrow page has no header
+  });
+  const line = (tag) => (cells) => html("tr", {}, cells.map((cell, index) => html(tag, attributes(index), cell)));
   return html("table", {}, html("thead", {}, line("th")(titles)), html("tbody", {}, rows.map(line("td"))));
 }
 

@@ -2,7 +2,11 @@
 
 const hasSaving = (row) => isFused(row) && row.speedup > 0;
 const hasRival = (row) => isFused(row) && row.rival_speedup > 0;
-const levelLabel = (level) => (level === "upstream" ? "upstream, as we render it" : level);
+const LEVEL_LABELS = new Map([
+  ["upstream", "upstream, as we render it"], ["deeper", "deeper fusions"],
+  ["host_all", "all scans on the host"], ["host_share", "some on the host"], ["host_none", "none on the host"],
+]);
+const levelLabel = (level) => LEVEL_LABELS.get(level) ?? level;
 const caseCell = ([row]) => html("span", { title: row.case }, labelOf(row));
 
 function byCase(rows) {
@@ -90,30 +94,37 @@ function savingSplit(rows) {
   return [legend(parts), tableByTarget(["case"], cases, (own) => [caseCell(own)], cell)];
 }
 
+/** A heading and a table for each model, so that each has only the targets that ran it. */
+const byModel = (rows, contentOf) =>
+  groups(rows, (row) => row.model).map((own) => [html("h3", { class: "model" }, own[0].model), contentOf(own)]);
+
 function tokenView(rows) {
   if (rows.length === 0) return null;
   const levels = distinct(rows.map((row) => row.level));
   const about = (row) => html("div", { class: "faint", title: row.calls }, row.note ?? row.calls);
-  const leading = (own) => [[html("b", {}, own[0].model), about(own[0])], own[0].mode];
   const outcome = (row) => row.saved_us !== 0 && html("span", { class: "faint", style: "grid-column:2/4" },
     `saves ${figure(row.saved_us)} µs`,
     row.projected_tokens_per_s !== null && `; projected ${figure(row.projected_tokens_per_s)} tokens/s`);
+  const bars = (own, all) => html("div", { class: "bars" }, own.map((row) =>
+    [timeBar(levelLabel(row.level), row, scaleFor(own, all), colour(levels.indexOf(row.level))), outcome(row)]));
   // The host_ levels answer another question than the fusion levels, on another scale.
-  const lines = groups(rows, (row) => [row.model, row.mode, row.level.startsWith("host_")]);
-  return tableByTarget(["model", "mode"], lines, leading, (own, all) =>
-    html("div", { class: "bars" }, own.map((row) =>
-      [timeBar(levelLabel(row.level), row, scaleFor(own, all), colour(levels.indexOf(row.level))), outcome(row)])));
+  const lines = (own) => groups(own, (row) => [row.mode, row.level.startsWith("host_")]);
+  return byModel(rows, (own) => [about(own[0]), tableByTarget(["mode"], lines(own), ([row]) => [row.mode], bars)]);
 }
 
 function shareView(tokens) {
-  const rows = tokens.flatMap(({ model, backend, device, ops }) => ops.map((op) => ({ model, backend, device, ...op })));
+  const rows = tokens.flatMap(({ model, backend, device, ops, ops_against }) =>
+    ops.map((op) => ({ model, backend, device, ops_against, ...op })));
   if (rows.length === 0) return null;
   const percent = (share) => `${(100 * share).toFixed(0)}%`;
-  const line = (label, share, detail, fill) =>
-    [faint(label), track(bar(Math.max(share, 0), fill)), html("span", {}, percent(share), faint(` ${detail} µs`))];
-  const lines = groups(rows, (row) => [row.model, row.op]);
-  const leading = ([row]) => [row.model, [html("b", {}, row.op), faint(` × ${row.calls}`)]];
-  return tableByTarget(["model", "op"], lines, leading, ([row]) => html("div", { class: "bars" },
-    line("of the time", row.time_share, figure(row.upstream_us), colour(1)),
-    line("of the saving", row.saving_share, figure(row.saved_us), colour(2))));
+  const line = (label, share, us, fill) => [
+    faint(label), track(bar(Math.max(share, 0), fill)), html("span", {}, percent(share), faint(` · ${figure(us)} µs`)),
+  ];
+  const leading = ([row]) => [[html("b", {}, row.op), faint(`\u00a0×\u00a0${row.calls}`)]];
+  const against = (row) => (row.backend === "ggml" ? "ggml" : row.ops_against ?? "upstream");
+  // ggml has no fused line, so nothing to save.
+  const bars = ([row]) => html("div", { class: "bars" },
+    line(`${against(row)} time`, row.time_share, row.upstream_us, colour(1)),
+    row.backend !== "ggml" && line("saving", row.saving_share, row.saved_us, colour(2)));
+  return byModel(rows, (own) => tableByTarget(["op"], groups(own, (row) => row.op), leading, bars));
 }
