@@ -128,7 +128,8 @@ std::string path_line(const Row& row) {
 
 std::string level_in_words(const TokenRow& row) {
   if (row.level.starts_with("host_")) return fmt::format("{} scans on the host", row.host_calls);
-  return row.level == "upstream" ? "upstream, as we render it" : row.level == "deeper" ? "deeper fusions" : row.level;
+  if (row.level == "upstream" && row.backend != "ggml") return "upstream, as we render it";
+  return row.level == "deeper" ? "deeper fusions" : row.level;
 }
 
 }  // namespace

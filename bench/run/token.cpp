@@ -64,6 +64,14 @@ void add_chains(Calls& calls, const OpUse& use, DeviceLink& link) {
   if (!add(Role::unfused, Role::unfused)) add(Role::unfused, upstream);
 }
 
+/// ggml cannot run a chain that stands in for its own fusions. It makes those of the unfused nodes.
+void complete_upstream(std::list<Calls>& token) {
+  if (std::ranges::none_of(token, [](const Calls& calls) { return calls.chains.contains(Role::upstream); })) return;
+  for (Calls& calls : token) {
+    if (calls.chains.contains(Role::unfused)) calls.chains.emplace(Role::upstream, calls.chains.at(Role::unfused));
+  }
+}
+
 }  // namespace
 
 int64_t Calls::on_host(const Level& level, int64_t among_first) const {
@@ -85,6 +93,7 @@ Token::Token(const Model& model, const Params& overrides, const RunSettings& set
     add_chains(calls, use, link);
   }
   if (calls_.empty()) throw Refusal("this backend's matrix products take in all of the token's calls");
+  if (device.backend == "ggml") complete_upstream(calls_);
   const auto sets_of = [this](const Calls& calls) { return calls.count * rounds_of(calls.source().op().name()); };
   int64_t bytes = 0;
   for (const Calls& calls : calls_) bytes += BufferSets::bytes_needed(calls.set_bytes, sets_of(calls));
