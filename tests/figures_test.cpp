@@ -67,6 +67,14 @@ TEST(Rivals, AreGgmlOnTheSameCardAndApiOrElseOurRendering) {
   EXPECT_EQ(rows[0].rival_speedup, 3);
 }
 
+TEST(Rivals, AreNeverTheRowItself) {
+  std::vector<Row> rows = {variant_at("fused", 10), variant_at("unfused", 90)};
+  set_savings(rows, {Role::unfused, Role::fused});
+  set_rivals(rows);
+  EXPECT_EQ(rows[0].as_upstream, true);
+  EXPECT_EQ(rows[0].rival, std::nullopt);
+}
+
 TEST(Floors, AreTheLongestOfTheThreeThatApplies) {
   const FloorTimes floors{1, 1, 5, 8, true};
   Row row = variant_at("fused", 10);

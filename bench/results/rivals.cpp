@@ -31,7 +31,7 @@ bool renders_upstream_beside(const Row& other, const Row& fused) {
   if (std::tie(other.backend, other.device, other.device_index) !=
       std::tie(fused.backend, fused.device, fused.device_index))
     return false;
-  return other.as_upstream == true;
+  return other.as_upstream == true && &other != &fused;
 }
 
 void set_rival(Row& fused, const std::vector<Row*>& peers) {
@@ -96,7 +96,7 @@ void rank_shares(std::vector<OpShare>& shares) {
   for (const OpShare& share : shares) time += share.upstream_us, saving += std::max(share.saved_us, 0.0);
   for (OpShare& share : shares) {
     share.time_share = share.upstream_us / time;
-    share.saving_share = saving > 0 ? share.saved_us / saving : 0;
+    share.saving_share = saving > 0 ? std::max(share.saved_us, 0.0) / saving : 0;
   }
   std::ranges::stable_sort(shares, std::greater(), &OpShare::saved_us);
 }
