@@ -43,7 +43,7 @@ void write_files(const fs::path& folder, const std::map<std::string, std::string
   for (const auto& [name, text] : files) write_file(folder / name, text);
 }
 
-void show(const ggml::ImportedModel& model, const std::string& folder) {
+void show(const ggml::ImportedModel& model, const std::string& folder, const ggml::Build& build) {
   const auto text = [](auto number) { return std::to_string(number); };
   Table chains{{{"stretch"}, {"nodes", kRight}, {"in a token", kRight}, {"in a prefill", kRight}}};
   for (const ggml::ImportedChain& chain : model.chains)
@@ -51,8 +51,10 @@ void show(const ggml::ImportedModel& model, const std::string& folder) {
   Table cuts{{{"left out, beside products and attention"}, {"in a token", kRight}, {"in a prefill", kRight}}};
   for (const auto& [what, count] : model.left_out) cuts.rows.push_back({what, text(count.decode), text(count.prefill)});
   print(terminal_table(chains) + (cuts.rows.empty() ? "" : "\n" + terminal_table(cuts)));
-  print(fmt::format("\nWrote {} chain files and model.toml. To rank them: fusebench run --chain {}\n",
-                    model.chains.size(), printable(shell_quoted(folder))));
+  print(fmt::format(
+      "\nWrote {} chain files and model.toml. To rank them by what ggml leaves unfused, on cuda or vulkan:\n"
+      "  fusebench run --chain {} --ggml {} --backend cuda\n",
+      model.chains.size(), printable(shell_quoted(folder)), printable(shell_quoted(build.folder().string()))));
 }
 
 void import_model(const ImportArguments& arguments) {
@@ -62,7 +64,7 @@ void import_model(const ImportArguments& arguments) {
   std::map<std::string, std::string> files = {{"model.toml", model.model_file(model_name(arguments.model))}};
   for (const ggml::ImportedChain& chain : model.chains) files[chain.op + ".toml"] = chain.text;
   write_files(arguments.folder, files);
-  show(model, arguments.folder);
+  show(model, arguments.folder, build);
 }
 
 }  // namespace
