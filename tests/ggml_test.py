@@ -87,6 +87,17 @@ class Ggml(CommandTest):
         wanted = {("hc_post_gate", "primitives"), ("ssm_scan", "fused"), ("top_k_mask", "unfused")}
         self.assertLessEqual(wanted, self.passing(rows))
 
+    def test_a_generated_kernel_is_not_asked_of_ggml(self):
+        self.rows("check", "cpu", "--suite", "smoke", "--op", "rms_norm_mul", "--require-supported")
+
+    def test_a_token_keeps_upstreams_single_ops_beside_the_nodes_of_others(self):
+        flags = "--model deepseek-v4-flash --filter n_tokens=1(,|$) --mode graph --benchmark_repetitions 3"
+        if ("hc_comb", "fused") not in self.passing(self.rows("run", "cpu", *flags.split())):
+            self.skipTest("this ggml has no op for hc_comb")
+        token = json.loads((self.folder / "rows.json").read_text(encoding="utf-8"))["model_view"][-1]
+        comb = next(share for share in token["ops"] if share["op"] == "hc_comb")
+        self.assertEqual((token["ops_against"], comb["upstream_launches"]), ("upstream", comb["calls"]))
+
     @needs_vulkan
     def test_a_refused_scan_shows_and_fails_require_supported(self):
         flags = ["list", "--backend", "ggml", "--model", "zamba2-7b", "--op", "ssm_scan", "--set", "d_state=24"]

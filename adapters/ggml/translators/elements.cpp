@@ -243,7 +243,7 @@ const Registration<Translator> kTranslators = {{"add", binary},
 void translate(const Step& step, NodeChain& chain) {
   if (step.on_host || step.kernel.ends_with("_simple")) throw OutsideDomain("this baseline is fusebench's own");
   const auto found = registry<Translator>().find(step.kernel);
-  if (step.kernel == "generated") throw Refusal("ggml makes its own fusions; it fuses what it can of `unfused`");
+  if (step.kernel == "generated") throw OutsideDomain("ggml makes its own fusions; it fuses what it can of `unfused`");
   if (found == registry<Translator>().end()) {
     throw Refusal(fmt::format("ggml has no single op for {}; it fuses what it can of `unfused`", step.kernel));
   }
