@@ -109,24 +109,32 @@ std::optional<Case> overridden(const Case& base, const Params& overrides, const 
   }
 }
 
+bool has_bundled_model(const Case& one) { return std::ranges::count(known_models(), one.model(), &Model::name) > 0; }
+
+/// `models` are the selected ones, if any are.
+bool is_selected(const Case& one, const std::string& suite, const Selection& selection, const Names& models) {
+  if (!is_user_op(one.op())) return admits(models, one.model());
+  // A chain on its own is at its file's sizes, whichever model has one of its name.
+  if (models.empty()) return !has_bundled_model(one) || one.op().own_cases("models").contains(one.model());
+  // The chains that come with a model of the user's have cases of their own too.
+  return admits(models, one.model()) || (suite != "models" && selection.models.empty());
+}
+
+/// The flags that find the case again.
+std::string origin_of(const Case& one, const std::string& suite, const Selection& selection) {
+  const bool names_model =
+      has_bundled_model(one) && selection.own_models.empty() && (!is_user_op(one.op()) || !selection.models.empty());
+  return fmt::format("--suite {} --op {}{}", suite, one.op().name(), names_model ? " --model " + one.model() : "");
+}
+
 std::vector<Job> suite_jobs(const Selection& selection, const Names& suites, const Names& ops, const Filter& filter) {
   const std::vector<Model> models = selected_models(selection);
   const Names model_names = names_of(models, &Model::name);
   std::vector<Job> jobs;
   for (const std::string& suite : suites) {
     for (const Case& base : suite_cases(suite, models.empty() ? known_models() : models, ops)) {
-      const bool is_bundled_model = std::ranges::count(known_models(), base.model(), &Model::name) > 0;
-      // A chain on its own is at its file's sizes, whichever model has one of its name.
-      if (is_user_op(base.op()) && models.empty() && is_bundled_model &&
-          !base.op().own_cases("models").contains(base.model()))
-        continue;
-      // The chains that come with a model of the user's have cases of their own too.
-      const bool is_own = is_user_op(base.op()) && suite != "models" && selection.models.empty();
-      if (!admits(model_names, base.model()) && !is_own) continue;
-      const bool is_listed =
-          is_bundled_model && selection.own_models.empty() && (!is_user_op(base.op()) || !models.empty());
-      const std::string origin =
-          fmt::format("--suite {} --op {}{}", suite, base.op().name(), is_listed ? " --model " + base.model() : "");
+      if (!is_selected(base, suite, selection, model_names)) continue;
+      const std::string origin = origin_of(base, suite, selection);
       for (const Params& overrides : overrides_for(base.op(), selection.sets)) {
         if (std::optional<Case> changed = overridden(base, overrides, filter, !ops.empty()))
           jobs.push_back({std::move(*changed), {}, origin, overrides});
