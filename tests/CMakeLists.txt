@@ -88,6 +88,9 @@ endforeach()
 
 fusebench_backend_test(capped_vulkan vulkan
   $<TARGET_FILE:fusebench> check --backend vulkan --validate --cap vulkan-minimum --suite edge --shard 5/97)
+# A race between the blocks of a cluster shows only in long scans that fill the GPU, and not in every run.
+fusebench_backend_test(long_scans_cuda cuda $<TARGET_FILE:fusebench> check --backend cuda --suite sweep
+  --model zamba2-1.2b,falcon-h1-7b --op ssm_scan,ssm_scan_gate --filter n_tokens=2048, --variant fused --repeat 30)
 fusebench_backend_test(capped_cuda cuda $<TARGET_FILE:fusebench> check --backend cuda --cap rtx3090 --suite edge)
 
 # lavapipe's subgroups are as wide as its vectors. The tests above have its default, 8 lanes.

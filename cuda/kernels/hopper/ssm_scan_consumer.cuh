@@ -62,8 +62,8 @@ __device__ void for_each_pack(Band (&bands)[Bands], T* first_row, uint32_t row_s
   }
 }
 
-// A warp waits at each product until the tensor cores can take it, so only work between products overlaps them. These
-// two call `between(i)` there, for i from 0 to 7.
+// Loads and stores are slow behind a long queue of products, so they are dealt out between them. These two call
+// `between(i)` there, for i from 0 to 7.
 
 /// Starts x times the gains of a band's states, and of as many rows after them as `added` has room for.
 template <class Shape, int Size, class Between>
