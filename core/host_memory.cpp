@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 #include <fstream>
 
@@ -11,6 +12,16 @@
 #include "core/text.hpp"
 
 namespace fusebench {
+namespace {
+
+/// Calls `visit(offset, size)` on all cores.
+void for_each_block(int64_t bytes, const auto& visit) {
+  constexpr int64_t kBlock = 64 * kKiB;
+  parallel_for(ceil_div(bytes, kBlock), kKiB,
+               [&](int64_t block) { visit(block * kBlock, std::min(kBlock, bytes - block * kBlock)); });
+}
+
+}  // namespace
 
 int64_t host_page_bytes() { return sysconf(_SC_PAGESIZE); }
 
@@ -47,10 +58,15 @@ int64_t available_host_bytes() {
 }
 
 void parallel_copy(std::byte* to, const std::byte* from, int64_t bytes) {
-  constexpr int64_t kBlock = 64 * kKiB;
-  parallel_for(ceil_div(bytes, kBlock), kKiB, [&](int64_t block) {
-    std::memcpy(to + block * kBlock, from + block * kBlock, std::min(kBlock, bytes - block * kBlock));
+  for_each_block(bytes, [&](int64_t offset, int64_t size) { std::memcpy(to + offset, from + offset, size); });
+}
+
+bool parallel_equal(const std::byte* a, const std::byte* b, int64_t bytes) {
+  std::atomic<bool> is_equal = true;
+  for_each_block(bytes, [&](int64_t offset, int64_t size) {
+    if (std::memcmp(a + offset, b + offset, size) != 0) is_equal = false;
   });
+  return is_equal;
 }
 
 }  // namespace fusebench

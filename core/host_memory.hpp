@@ -41,5 +41,6 @@ class HostMemory final : public Memory {
 int64_t available_host_bytes();
 
 void parallel_copy(std::byte* to, const std::byte* from, int64_t bytes);
+bool parallel_equal(const std::byte* a, const std::byte* b, int64_t bytes);
 
 }  // namespace fusebench

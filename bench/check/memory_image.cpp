@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "bench/check/poison.hpp"
@@ -145,7 +144,7 @@ std::optional<std::string> MemoryImage::find_stray_write(DeviceLink& link, Memor
   const std::byte* before = before_.mapped();
   const std::byte* after = after_.mapped();
   for (const auto& [begin, end] : watched) {
-    if (std::memcmp(before + begin, after + begin, end - begin) == 0) continue;
+    if (parallel_equal(before + begin, after + begin, end - begin)) continue;
     return describe(std::mismatch(before + begin, before + end, after + begin).first - before);
   }
   return std::nullopt;

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "bench/check/memory_image.hpp"
 #include "core/errors.hpp"
+#include "core/host_memory.hpp"
 #include "core/text.hpp"
 
 namespace fusebench {
@@ -24,7 +24,7 @@ constexpr std::string_view kOnlySometimes = "in one run but not in the next like
 std::optional<std::string> first_difference(const Tensors& first, const Tensors& later, int run) {
   for (const auto& [name, tensor] : first) {
     const HostTensor& other = later.at(name);
-    if (std::memcmp(tensor.bytes.data(), other.bytes.data(), tensor.bytes.size()) == 0) continue;
+    if (parallel_equal(tensor.bytes.data(), other.bytes.data(), std::ssize(tensor.bytes))) continue;
     const auto differing = std::ranges::mismatch(tensor.bytes, other.bytes).in1;
     const int64_t index = (differing - tensor.bytes.begin()) / size_of(tensor.type);
     return fmt::format("runs differ: {}{} was {:.9g} in run 1 and {:.9g} in run {}", name,
