@@ -70,10 +70,8 @@ __device__ inline void release_next_kernel() {
 
 /// Releasing before the wait lets several grids queue up, which hides the most latency. But unless grids are small,
 /// they then pile onto the same SMs.
-__device__ inline bool is_small_grid() {
-  constexpr int kMostEarlyBlocks = 32;
-  return gridDim.x <= kMostEarlyBlocks;
-}
+constexpr int64_t kMostEarlyBlocks = 32;
+__device__ inline bool is_small_grid() { return gridDim.x <= kMostEarlyBlocks; }
 
 /// The release and the wait, for a short kernel.
 __device__ inline void release_next_and_wait() {

@@ -61,32 +61,46 @@ __device__ Pack<float, Width> post_any_stream(const PostArgs& args, uint32_t tok
   return sum;
 }
 
-/// `Count` of a model's four streams, from `first` on. Every load is issued before any is used.
+/// The operands as seen from that token, stream and column.
+template <bool Comb>
+__device__ PostArgs seen_from(PostArgs args, uint32_t token, uint32_t stream, uint32_t column) {
+  args.x.data = args.x.at(token) + column;
+  args.residual.data = args.residual.at(token, Comb ? 0 : stream) + column;
+  args.gate.data = args.gate.at(token, stream);
+  args.comb.data = Comb ? args.comb.at(token, 0, stream) : nullptr;
+  args.out.data = args.out.at(token, stream) + column;
+  return args;
+}
+
+__device__ inline void settle_operands(const PostArgs& own) {
+  settle_addresses(own.x.data, own.residual.data, own.gate.data, own.comb.data, own.out.data);
+}
+
+/// `Count` of a model's four streams, from the one that `own` starts at. Every load is issued before any is used.
 template <int Count, bool Comb, bool DropResidual = false>
-__device__ void post_model_streams(const PostArgs& args, uint32_t token, uint32_t first, uint32_t column,
-                                   Pack<float, 4> (&out)[Count]) {
+__device__ void post_model_streams(const PostArgs& own, uint32_t column, Pack<float, 4> (&out)[Count]) {
   constexpr int kSources = Comb ? kModelStreams : Count;
-  const auto x = load_pack<4>(args.x.at(token) + column);
+  const auto x = load_pack<4>(own.x.data + column);
   Pack<float, 4> residual[kSources];
   float gate[Count];
 #pragma unroll
   for (int s = 0; s < kSources; ++s) {
-    const float* source = args.residual.at(token, Comb ? s : first + s) + column;
+    const float* source = own.residual.at(0, s) + column;
     residual[s] = DropResidual ? load_last_use(source) : load_pack<4>(source);
   }
 #pragma unroll
-  for (int d = 0; d < Count; ++d) gate[d] = args.gate(token, first + d);
+  for (int d = 0; d < Count; ++d) gate[d] = own.gate(0, d);
 
 #pragma unroll
   for (int d = 0; d < Count; ++d) {
     if constexpr (Comb) {
       out[d] = {};
 #pragma unroll
-      for (int s = 0; s < kSources; ++s) add_scaled(out[d], residual[s], args.comb(token, s, first + d));
+      for (int s = 0; s < kSources; ++s) add_scaled(out[d], residual[s], own.comb(0, s, d));
     } else {
       out[d] = residual[d];
     }
-    add_scaled(out[d], x, args.weight(gate[d]));
+    add_scaled(out[d], x, own.weight(gate[d]));
   }
 }
 
