@@ -79,6 +79,12 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
   edge.add("unstable_ties", {{"n_kv", 8192}, {"k", 2051}}, scores(fourfold, Order::shuffled), 20);
   // More rows than a GPU has multiprocessors, and no multiple of them.
   edge.add("last_wave", {{"n_kv", 20001}, {"n_tokens", 151}, {"k", 300}, {"mask", "random"}});
+  // Rows so many that a GPU gives each few threads: some fit the shortlist whole, and some crowd it.
+  for (const int64_t tokens : {400, 900}) {
+    const Params rows = {{"n_tokens", tokens}, {"k", 20}};
+    edge.add("small_blocks", rows.with({{"n_kv", 1000}, {"block", 8}, {"mask", "random"}}));
+    edge.add("small_blocks", rows.with({{"n_kv", 1201}}), unlike_rows);
+  }
   // On a device with 2, 3, 4, 6 or 12 multiprocessors, the last row is also a wave of its own.
   edge.add("unlike_rows", {{"n_kv", 27003}, {"block", 3}, {"n_tokens", 13}, {"k", 300}}, unlike_rows);
   // These fill a batch of every thread's loads to its end, and k is small enough for a shortlist.

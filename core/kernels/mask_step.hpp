@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "core/arithmetic.hpp"
 #include "core/step.hpp"
@@ -70,15 +71,18 @@ inline RowShares selection_shares(const Step& step, int64_t multiprocessors, int
   return {out, whole_rows, is_mostly_reading ? multiprocessors / 2 : multiprocessors, threads};
 }
 
-constexpr int kManyThreads = 1024;
-constexpr int kFewThreads = 512;
+constexpr int kManyThreads = 1024, kFewThreads = 512, kFewestThreads = 128;
 
-/// Of a block that selects. A short row is mostly barriers, which cost less with few threads, and where rows are many,
-/// one small block selects while another writes. But the shortlist is only short while the threads' groups, four each,
-/// are at least 2k.
-inline int64_t selection_threads(int64_t choices, int64_t k, bool has_many_rows) {
-  const bool is_long = choices > int64_t{32} * kFewThreads;
-  return (is_long && !has_many_rows) || k > int64_t{2} * kFewThreads ? kManyThreads : kFewThreads;
+/// Of a block that selects, and then writes so many packs. A short row is mostly barriers, which cost less with few
+/// threads. Where rows are many, small blocks let more of them share a multiprocessor, and one selects while another
+/// writes. But the shortlist is only short while the threads' groups, four each, are at least 2k.
+inline int64_t selection_threads(int64_t rows, int64_t choices, int64_t k, int64_t packs, int64_t multiprocessors) {
+  const bool has_many_rows = rows > multiprocessors;
+  const auto room = static_cast<int64_t>(std::bit_floor<uint64_t>(multiprocessors * kManyThreads / rows));
+  const int64_t to_read = ceil_div(choices, has_many_rows ? 64 : 32);
+  const int64_t to_write = std::min<int64_t>(packs / 32, kFewThreads / 2);
+  const int64_t wanted = std::max({std::min<int64_t>(room, kFewThreads), ceil_div(k, 2), to_read, to_write});
+  return std::clamp<int64_t>(static_cast<int64_t>(std::bit_ceil<uint64_t>(wanted)), kFewestThreads, kManyThreads);
 }
 
 }  // namespace fusebench

@@ -31,8 +31,8 @@ class Selection {
   static constexpr int kPlaces = List::kPlaces;
   /// A section is every eighth round of a thread's loads. A round of each is in flight, and their scores number 32.
   static constexpr int kSections = 8;
-  /// Enough bins to leave a few keys in the k-th's, and few enough for eight warps to scan.
-  static constexpr int kDigitBits = 10;
+  /// Enough bins to leave a few keys in the k-th's, and few enough for eight warps to scan, at four a thread.
+  static constexpr int kDigitBits = std::countr_zero(4U * std::min(Threads, 8 * kWarp));
   static constexpr int kBins = 1 << kDigitBits;
   static constexpr int kScanners = kBins / 4;
   static constexpr uint32_t kUncounted = ~0U;  // passes for too many

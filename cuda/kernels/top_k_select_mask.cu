@@ -112,11 +112,21 @@ __global__ void __launch_bounds__(Threads, kManyThreads / Threads) top_k(TopKArg
   selection.for_each_pick([&](uint32_t pick) { args.picks(seq, head, token, atomicAdd(&written, 1)) = pick; });
 }
 
+/// Calls `planner.template operator()<Threads>()` with that power of two, which is at least `Threads`.
+template <int Threads, class Planner>
+void with_threads(int64_t threads, const Planner& planner) {
+  if constexpr (Threads < kManyThreads) {
+    if (threads > Threads) return with_threads<2 * Threads>(threads, planner);
+  }
+  planner.template operator()<Threads>();
+}
+
 template <class Bits, bool WholePacks, int Threads, int Blocks>
 void launch_fused(const Step& step, Plan& plan) {
   const RowShares shares = selection_shares(step, plan.gpu.multiprocessors, Threads, Blocks);
   const std::string path = std::to_string(Threads) + " threads a block" + (Blocks > 1 ? ", in clusters" : "");
-  plan.launch(shares.has_one_pack_each(Threads) ? select_and_mask<Bits, WholePacks, Threads, Blocks, true>
+  constexpr bool kMayBeDecode = Threads >= kFewThreads;
+  plan.launch(shares.has_one_pack_each(Threads) ? select_and_mask<Bits, WholePacks, Threads, Blocks, kMayBeDecode>
                                                 : select_and_mask<Bits, WholePacks, Threads, Blocks, false>,
               {.blocks = shares.blocks, .threads = Threads, .path = path, .cluster_blocks = Blocks},
               mask_args<Bits>(plan, step, shares));
@@ -125,11 +135,11 @@ void launch_fused(const Step& step, Plan& plan) {
 template <int Blocks>
 void plan_fused(const Step& step, Plan& plan) {
   const MaskSizes size(step);
-  const bool many =
-      selection_threads(size.choices / Blocks, size.k, size.rows > plan.gpu.multiprocessors) == kManyThreads;
+  const int64_t threads =
+      selection_threads(size.rows, size.choices / Blocks, size.k, packs_per_row(step["out"]), plan.gpu.multiprocessors);
   with_tile_types(step, [&]<class Bits, bool WholePacks>() {
-    (many ? launch_fused<Bits, WholePacks, kManyThreads, Blocks>
-          : launch_fused<Bits, WholePacks, kFewThreads, Blocks>)(step, plan);
+    with_threads<Blocks == 1 ? kFewestThreads : kFewThreads>(
+        threads, [&]<int Threads>() { launch_fused<Bits, WholePacks, Threads, Blocks>(step, plan); });
   });
 }
 
@@ -148,12 +158,10 @@ void plan_top_k(const Step& step, Plan& plan) {
                       Divisor(score.shape[2]),
                       static_cast<uint32_t>(score.columns()),
                       static_cast<uint32_t>(step["picks"].columns())};
-  const bool many = selection_threads(score.columns(), args.k, score.rows() > plan.gpu.multiprocessors) == kManyThreads;
-  const bool packed = score.is_vectorizable();
-  if (many)
-    return plan.launch(packed ? top_k<kManyThreads, true> : top_k<kManyThreads, false>, {score.rows(), kManyThreads},
-                       args);
-  plan.launch(packed ? top_k<kFewThreads, true> : top_k<kFewThreads, false>, {score.rows(), kFewThreads}, args);
+  const int64_t threads = selection_threads(score.rows(), score.columns(), args.k, 0, plan.gpu.multiprocessors);
+  with_threads<kFewestThreads>(threads, [&]<int Threads>() {
+    plan.launch(score.is_vectorizable() ? top_k<Threads, true> : top_k<Threads, false>, {score.rows(), Threads}, args);
+  });
 }
 
 const Registration<Planner> kKernels = {{"top_k_select_mask", plan_top_k_select_mask}, {"top_k", plan_top_k}};

@@ -56,12 +56,8 @@ Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, co
 /// Four for each thread that scans them.
 int64_t bins_for(int64_t threads) { return 4 * std::min<int64_t>(threads, 256); }
 
-/// `work` is the most that threads could share.
-int64_t threads_to_select(const View& score, int64_t k, int64_t work, const Gpu& gpu) {
-  const bool has_many_rows = score.rows() > gpu.multiprocessors;
-  int64_t wanted = selection_threads(score.columns(), k, has_many_rows);
-  // A shader cannot cap its registers, so only smaller groups let several short rows share a multiprocessor.
-  if (wanted == kFewThreads && k <= wanted && has_many_rows && score.columns() <= 32 * wanted) wanted /= 2;
+/// The most of the `wanted` threads that the device holds.
+int64_t threads_to_select(int64_t work, int64_t wanted, const Gpu& gpu) {
   // The shortlist, the histogram, the tile and the rest.
   while (32 * wanted + 4 * bins_for(wanted) + kTilePacks + 3 * kKiB > gpu.max_shared_bytes) wanted /= 2;
   return threads_for(work, wanted, gpu);
@@ -93,10 +89,13 @@ Dispatches plan_top_k_mask_simple(const Step& step, const Gpu& gpu) {
 }
 
 Dispatches plan_top_k_select_mask(const Step& step, const Gpu& gpu) {
-  // A lone row needs threads for its writing too.
-  const int64_t packs = step["out"].rows() <= gpu.multiprocessors ? packs_per_row(step["out"]) : 0;
-  const int64_t threads =
-      threads_to_select(step["score"], MaskSizes(step).k, std::max(step["score"].columns(), packs), gpu);
+  const MaskSizes size(step);
+  const int64_t packs = packs_per_row(step["out"]);
+  int64_t wanted = selection_threads(size.rows, size.choices, size.k, packs, gpu.multiprocessors);
+  // A shader cannot cap its registers, and this one takes so many that a group of 512 has a multiprocessor to itself.
+  if (wanted == kFewThreads && size.rows > gpu.multiprocessors)
+    wanted = size.k <= wanted && size.choices <= 32 * wanted ? wanted / 2 : kManyThreads;
+  const int64_t threads = threads_to_select(std::max(size.choices, packs), wanted, gpu);
   const RowShares shares = selection_shares(step, gpu.multiprocessors, threads);
   Dispatch dispatch = mask_dispatch("top_k_select_mask", step, threads, shares);
   dispatch.loop_iterations =
@@ -108,11 +107,13 @@ Dispatches plan_top_k_select_mask(const Step& step, const Gpu& gpu) {
 
 Dispatches plan_top_k(const Step& step, const Gpu& gpu) {
   const View& score = step["score"];
+  const int64_t k = step["picks"].columns();
+  const int64_t wanted = selection_threads(score.rows(), score.columns(), k, 0, gpu.multiprocessors);
   Dispatch dispatch{"top_k",
                     step,
                     score.rows(),
-                    threads_to_select(score, step["picks"].columns(), score.columns(), gpu),
-                    {{"choices", score.columns()}, {"k", step["picks"].columns()}}};
+                    threads_to_select(score.columns(), wanted, gpu),
+                    {{"choices", score.columns()}, {"k", k}}};
   add_selection(dispatch);
   return {dispatch};
 }

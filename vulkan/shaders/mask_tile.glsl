@@ -89,7 +89,7 @@ void write_tile(uvec4 own_pack) {
     if (gl_LocalInvocationIndex < tile_packs) write_pack(gl_LocalInvocationIndex, own_pack);
     return;
   }
-  const uint in_flight = whole_packs ? 4 : 1;
+  const uint in_flight = whole_packs ? 4 : 2;
   for (uint first = gl_LocalInvocationIndex; first < tile_packs; first += in_flight * threads) {
     uvec4 cells[in_flight];
     [[unroll]] for (uint j = 0; j < in_flight; ++j) {

@@ -37,7 +37,7 @@ shared uint64_t finalists[subgroup_size];
 shared uvec2 subgroup_extremes[subgroups];
 shared uint subgroup_totals[subgroups];
 shared Range narrowed;
-shared uint slots_taken, n_finalists;
+shared uint slots_taken, n_finalists, n_kept;
 
 Range range;
 uint listed;  // more than there are places, if there is no shortlist
@@ -236,7 +236,7 @@ void make_shortlist() {
   if (gl_LocalInvocationIndex < scanners) {
     [[unroll]] for (uint i = 0; i < 4; ++i) histogram[4 * gl_LocalInvocationIndex + i] = 0;
   }
-  if (gl_LocalInvocationIndex == 0) slots_taken = 0, n_finalists = 0;
+  if (gl_LocalInvocationIndex == 0) slots_taken = 0, n_finalists = 0, n_kept = 0;
   if (is_short_row) {
     list_whole_row();
   } else {
@@ -255,6 +255,22 @@ void select_live() {
     if (!has_shortlist() && range.above + range.inside <= places) list_range();
   }
   if (range.above + range.inside > k) rank_finalists();
+}
+
+// After select_live(): leaves only the picks in the shortlist, if there is one.
+void drop_the_rest() {
+  if (!has_shortlist()) return;
+  uint64_t keys[places / threads];
+  [[unroll]] for (uint i = 0; i < places / threads; ++i) {
+    const uint slot = i * threads + gl_LocalInvocationIndex;
+    keys[i] = slot < listed ? shortlist[slot] : 0;
+  }
+  barrier();
+  [[unroll]] for (uint i = 0; i < places / threads; ++i) {
+    if (is_pick(keys[i])) shortlist[atomicAdd(n_kept, 1)] = keys[i];
+  }
+  barrier();
+  listed = n_kept;
 }
 
 // Makes up the k picks with dead scores.

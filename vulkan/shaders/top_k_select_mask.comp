@@ -9,11 +9,6 @@
 layout(constant_id = 40) const uint whole_rows = 0;  // a group each; later rows are cut among several
 
 // An item is one piece of one candidate.
-uvec4 piece_at(uint item) {
-  const uint slot = item / pieces_per_pick;
-  return slot < n_candidates() ? piece_of(index_of(candidate(slot)), item % pieces_per_pick) : lone_cell(no_cell);
-}
-
 void keep_picks(bool has_early, uvec4 early_piece) {
   [[dont_unroll]] for (uint item = gl_LocalInvocationIndex; item / pieces_per_pick < n_candidates(); item += threads) {
     const uint64_t key = candidate(item / pieces_per_pick);
@@ -34,10 +29,12 @@ void main() {
   open_tile(begin, end);
   const uvec4 early_pack = read_own_pack();
   make_shortlist();
-  // The cells of a likely pick arrive during the selection.
-  const bool has_early = has_blocks && has_shortlist();
-  const uvec4 early_piece = has_early ? piece_at(gl_LocalInvocationIndex) : uvec4(0);
+  // Where a likely pick's cells are one load, they arrive during the selection.
+  const bool has_early = has_blocks && pieces_per_pick == 1 && has_shortlist();
+  const bool has_likely = has_early && gl_LocalInvocationIndex < n_candidates();
+  const uvec4 early_piece = has_likely ? piece_of(index_of(candidate(gl_LocalInvocationIndex)), 0) : uvec4(0);
   select_live();
+  if (pieces_per_pick > 1) drop_the_rest();
   for (uint first = begin; first < end; first += tile_capacity) {
     if (first != begin) {
       barrier();
