@@ -78,14 +78,14 @@ __device__ inline void settle_operands(const PostArgs& own) {
 
 /// `Count` of a model's four streams, from the one that `own` starts at. Every load is issued before any is used.
 template <int Count, bool Comb, bool DropResidual = false>
-__device__ void post_model_streams(const PostArgs& own, uint32_t column, Pack<float, 4> (&out)[Count]) {
+__device__ void post_model_streams(const PostArgs& own, Pack<float, 4> (&out)[Count]) {
   constexpr int kSources = Comb ? kModelStreams : Count;
-  const auto x = load_pack<4>(own.x.data + column);
+  const auto x = load_pack<4>(own.x.data);
   Pack<float, 4> residual[kSources];
   float gate[Count];
 #pragma unroll
   for (int s = 0; s < kSources; ++s) {
-    const float* source = own.residual.at(0, s) + column;
+    const float* source = own.residual.at(0, s);
     residual[s] = DropResidual ? load_last_use(source) : load_pack<4>(source);
   }
 #pragma unroll

@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(kThreads, 1) post_model(Args args) {
   if (!is_small) release_next_kernel();
 
   Pack<float, 4> out[Count];
-  post_model_streams<Count, Comb, DropResidual>(own, 0, out);
+  post_model_streams<Count, Comb, DropResidual>(own, out);
 #pragma unroll
   for (int d = 0; d < Count; ++d) store_pack(own.out.at(0, d), out[d]);
 }

@@ -44,8 +44,7 @@ __global__ void __launch_bounds__(kMaxThreads) post_norm_model(PostNormArgs args
   const uint32_t token = blockIdx.x / kParts;
   const uint32_t first = blockIdx.x % kParts * Count;
   const auto column_of = [](int held) { return (held * blockDim.x + threadIdx.x) * 4; };
-  const PostArgs own = seen_from<Comb>(args.post, token, first, 0);
-  if (Count == 1) settle_operands(own);
+  if (Count == 1) settle_operands(seen_from<Comb>(args.post, token, first, 0));
   release_next_and_wait();
 
   Pack<float, 4> out[kHeld][Count];
@@ -55,14 +54,14 @@ __global__ void __launch_bounds__(kMaxThreads) post_norm_model(PostNormArgs args
   for (int held = 0; held < kHeld; ++held) {
     const uint32_t column = min(column_of(held), args.norm.n_embd - 4);  // loads stay unconditional, and so overlap
     if (Count == 1) gamma[held] = load_pack<4>(args.norm.weight.at(first) + column);
-    post_model_streams<Count, Comb>(own, column, out[held]);
+    post_model_streams<Count, Comb>(seen_from<Comb>(args.post, token, first, column), out[held]);
   }
 #pragma unroll
   for (int held = 0; held < kHeld; ++held) {
     if (column_of(held) >= args.norm.n_embd) break;
 #pragma unroll
     for (int d = 0; d < Count; ++d) {
-      store_pack(own.out.at(0, d) + column_of(held), out[held][d]);
+      store_pack(args.post.out.at(token, first + d) + column_of(held), out[held][d]);
       scale[d] += sum_of_squares(out[held][d]);
     }
   }
