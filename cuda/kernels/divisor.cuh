@@ -14,6 +14,8 @@ class Divisor {
         shift_(std::bit_width(value_ - 1)),
         multiplier_((((uint64_t{1} << shift_) - value_) << 32) / value_ + 1) {}
 
+  __device__ uint32_t value() const { return value_; }
+
   friend __device__ uint32_t operator/(uint32_t n, const Divisor& d) {
     return (__umulhi(n, d.multiplier_) + n) >> d.shift_;
   }

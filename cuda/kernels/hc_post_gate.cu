@@ -42,8 +42,9 @@ __global__ void __launch_bounds__(kThreads, 1) post_model(Args args) {
 template <int Width>
 __global__ void post_any(Args args) {
   const uint32_t thread = blockIdx.x * blockDim.x + threadIdx.x;
-  const uint32_t row = thread / args.packs_per_row;
-  const uint32_t column = thread % args.packs_per_row * Width;
+  const uint32_t packs_per_row = args.packs_per_row.value();  // threads may outnumber what a Divisor takes
+  const uint32_t row = thread / packs_per_row;
+  const uint32_t column = thread % packs_per_row * Width;
   const uint32_t token = row / args.post.n_streams;
   const uint32_t stream = row % args.post.n_streams;
   settle(token, stream, column);
