@@ -1,6 +1,6 @@
 // Time against size, a panel for each target.
 
-const PANEL = { width: 560, height: 320, left: 62, right: 28, top: 10, bottom: 42 };
+const PANEL = { width: 560, height: 326, left: 62, right: 28, top: 10, bottom: 48 };
 
 /** Whole decades around `values`, laid from `from` to `to`. */
 function logAxis(values, from, to) {
@@ -37,7 +37,7 @@ function scalingPanel(target, all) {
   const chart = svg("svg", { viewBox: `0 0 ${PANEL.width} ${PANEL.height}`, role: "img", "aria-label": target.label },
     x.ticks.map((tick) => [
       svg("line", { x1: x.at(tick), x2: x.at(tick), y1: PANEL.top, y2: bottom }),
-      svg("text", { x: x.at(tick), y: bottom + 17, "text-anchor": "middle" }, sizeText(tick)),
+      svg("text", { x: x.at(tick), y: bottom + 22, "text-anchor": "middle" }, sizeText(tick)),
     ]),
     y.ticks.map((tick) => [
       svg("line", { x1: PANEL.left, x2: right, y1: y.at(tick), y2: y.at(tick) }),
