@@ -111,6 +111,25 @@ TEST(Markdown, ShowsTheFastestPeerOfEachClassAndWhoWins) {
                 "| gate | m n_tokens=1 | cuda | coarse | 2.3 | bf16 | 2.0e-03 | 5.00 | 10.0 | peer, 2.00× |  |\n\n"));
 }
 
+TEST(Markdown, SaysWhoseKernelsATokenAndItsSharesRan) {
+  const auto report = [](const char* backend, const char* level, const char* shares_against) {
+    Results results = results_with({fused_row("m", 1, 4, backend)});
+    TokenRow& token = results.model_view.emplace_back();
+    token.model = "m", token.backend = backend, token.device = results.rows[0].device, token.mode = "graph";
+    token.level = level, token.ops_against = shares_against;
+    OpShare& share = token.ops.emplace_back();
+    share.op = "gate", share.calls = 7, share.upstream_us = 30;
+    const Merged merged = merge_results({{"a.json", results}});
+    return markdown_report(merged, make_overview(merged.results), true);
+  };
+  EXPECT_THAT(report("cuda", "upstream", "upstream"),
+              AllOf(HasSubstr("| graph | upstream, as we render it |"), HasSubstr("| 7 | as upstream | 30.0 |")));
+  EXPECT_THAT(report("ggml", "upstream", "upstream"),
+              AllOf(HasSubstr("| graph | upstream |"), HasSubstr("| 7 | in ggml | 30.0 |")));
+  EXPECT_THAT(report("cuda", "deeper", "ggml"), HasSubstr("| 7 | in ggml | 30.0 |"));
+  EXPECT_THAT(report("cuda", "deeper", "unfused"), HasSubstr("| 7 | unfused | 30.0 |"));
+}
+
 TEST(Markdown, LabelsTimesThatAreNotAGpus) {
   const Merged merged = merge_results({{"a.json", results_with({fused_row("m", 1, 4)}, DeviceKind::software)}});
   const Overview overview = make_overview(merged.results);

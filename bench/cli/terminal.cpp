@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "bench/report/labels.hpp"
 #include "bench/report/table.hpp"
 #include "core/output.hpp"
 #include "core/text.hpp"
@@ -87,14 +88,10 @@ constexpr double kSecondsBeforeEstimate = 10, kSecondsBetweenEstimates = 30;
 
 void show_shares(const TokenRow& token, const std::string& where) {
   const auto percent = [](double share) { return fmt::format("{}%", std::lround(100 * share)); };
-  const std::string against = token.ops_against.value_or("upstream");
   Table table{{{"op"},
                {"calls", kRight},
                {"launches", kRight},
-               {against == "unfused" ? "µs unfused"
-                : against == "ggml"  ? "µs in ggml"
-                                     : "µs as upstream",
-                kRight},
+               {"µs " + share_baseline_label(token), kRight},
                {"of the time", kRight},
                {"µs fused", kRight},
                {"µs saved", kRight},
@@ -124,12 +121,6 @@ bool has_chosen_path(const Row& row) {
 
 std::string path_line(const Row& row) {
   return fmt::format("          {} ran {}", row.variant, row.kernels.value_or(""));
-}
-
-std::string level_in_words(const TokenRow& row) {
-  if (row.level.starts_with("host_")) return fmt::format("{} scans on the host", row.host_calls);
-  if (row.level == "upstream" && row.backend != "ggml") return "upstream, as we render it";
-  return row.level == "deeper" ? "deeper fusions" : row.level;
 }
 
 }  // namespace
@@ -267,7 +258,7 @@ void Terminal::show_model_view(const std::vector<TokenRow>& rows) const {
       print_line(fmt::format(fmt::runtime(kColumns), "", "", "", "launches", "µs a token", "saved µs", ""));
     }
     print_line(fmt::format(
-        fmt::runtime(kColumns), label(row.backend, row.device), row.mode, level_in_words(row), count(row.launches),
+        fmt::runtime(kColumns), label(row.backend, row.device), row.mode, level_label(row), count(row.launches),
         figure(row.median_us), row.saved_us == 0 ? "none" : figure(row.saved_us),
         (row.projected_tokens_per_s ? fmt::format("projection: {:.2f} tokens/s  ", *row.projected_tokens_per_s) : "") +
             row.warning.value_or("")));

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "bench/report/labels.hpp"
 #include "bench/report/peers.hpp"
 #include "bench/report/report.hpp"
 #include "bench/results/result_file.hpp"
@@ -50,12 +51,15 @@ Json json_of(const Merged& merged, const Overview& overview) {
                {"sources", source_table(merged.sources).rows},
                {"targets", Json::array()},
                {"headline", Json::array()},
+               {"tokens", Json::array()},
                {"races", races_of(merged.results, overview)}};
   for (const Target& target : overview.targets) {
     json["targets"].push_back(
         {{"backend", target.backend}, {"device", target.device}, {"label", target.label}, {"is_gpu", target.is_gpu}});
   }
   for (const CaseSavings& one : overview.headline) json["headline"].push_back(one.case_name);
+  for (const TokenRow& token : merged.results.model_view)
+    json["tokens"].push_back({{"level_label", level_label(token)}, {"baseline_label", share_baseline_label(token)}});
   return json;
 }
 

@@ -57,7 +57,16 @@ std::string condition_label(const Row& row) {
 
 std::string format_speedup(double speedup) { return speedup == 1 ? "none" : format_figure(speedup) + "×"; }
 
-std::string level_label(const std::string& level) { return level == "upstream" ? "upstream, as we render it" : level; }
+std::string level_label(const TokenRow& token) {
+  if (token.level.starts_with("host_")) return fmt::format("{} scans on the host", token.host_calls);
+  if (token.level == "upstream" && token.backend != "ggml") return "upstream, as we render it";
+  return token.level == "deeper" ? "deeper fusions" : token.level;
+}
+
+std::string share_baseline_label(const TokenRow& token) {
+  if (token.backend == "ggml" || token.ops_against == "ggml") return "in ggml";
+  return token.ops_against == "unfused" ? "unfused" : "as upstream";
+}
 
 std::string precision_label(const Row& row) {
   if (row.status != Status::pass) return "";

@@ -18,7 +18,9 @@ std::string condition_label(const Row& row);
 /// "2.40×", or "none" where the difference was inside the noise.
 std::string format_speedup(double speedup);
 /// A level of the per-token view, saying whose kernels it runs.
-std::string level_label(const std::string& level);
+std::string level_label(const TokenRow& token);
+/// What a token's shares were timed as before fusing: "unfused", "as upstream" or "in ggml".
+std::string share_baseline_label(const TokenRow& token);
 /// The class that a passing row met, and what had to be allowed for or left untested.
 std::string precision_label(const Row& row);
 

@@ -81,7 +81,7 @@ Table token_table(const Results& results, const Overview& overview) {
                {"saved, µs", kRight},
                {"projected tokens/s", kRight}}};
   for (const TokenRow& row : results.model_view) {
-    table.rows.push_back({row.model, label_of_target(overview, row), row.mode, level_label(row.level),
+    table.rows.push_back({row.model, label_of_target(overview, row), row.mode, level_label(row),
                           count_text(row.launches), format_figure(row.median_us),
                           row.saved_us == 0 ? "none" : format_figure(row.saved_us),
                           format_figure(row.projected_tokens_per_s)});
@@ -94,15 +94,17 @@ Table share_table(const Results& results, const Overview& overview) {
                {"backend"},
                {"op"},
                {"calls", kRight},
-               {"as upstream, µs", kRight},
+               {"timed"},
+               {"µs", kRight},
                {"of the time", kRight},
                {"fused, µs", kRight},
                {"of the saving", kRight}}};
   for (const TokenRow& row : results.model_view) {
     for (const OpShare& share : row.ops) {
       table.rows.push_back({row.model, label_of_target(overview, row), share.op, std::to_string(share.calls),
-                            format_figure(share.upstream_us), fmt::format("{:.0f}%", 100 * share.time_share),
-                            format_figure(share.median_us), fmt::format("{:.0f}%", 100 * share.saving_share)});
+                            share_baseline_label(row), format_figure(share.upstream_us),
+                            fmt::format("{:.0f}%", 100 * share.time_share), format_figure(share.median_us),
+                            fmt::format("{:.0f}%", 100 * share.saving_share)});
     }
   }
   return table;

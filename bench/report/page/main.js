@@ -55,7 +55,8 @@ document.getElementById("devices").append(overview.targets.map((t) => `${t.backe
 filled(document.getElementById("notices"), {}, notices());
 drawTimes();
 show("support", supportMatrix(file.results));
-show("tokens", tokenView(file.model_view));
-show("shares", shareView(file.model_view));
+const tokens = file.model_view.map((row, index) => ({ ...row, ...overview.tokens[index] }));
+show("tokens", tokenView(tokens));
+show("shares", shareView(tokens));
 show("rows", rowTable(file.results));
 show("sources", table(["run", "commit", "date", "backend", "device", "driver"], overview.sources));

@@ -2,11 +2,6 @@
 
 const hasSaving = (row) => isFused(row) && row.speedup > 0;
 const hasRival = (row) => isFused(row) && row.rival_speedup > 0;
-const LEVEL_LABELS = new Map([
-  ["upstream", "upstream, as we render it"], ["deeper", "deeper fusions"],
-  ["host_all", "all scans on the host"], ["host_share", "some on the host"], ["host_none", "none on the host"],
-]);
-const levelLabel = (level) => LEVEL_LABELS.get(level) ?? level;
 const caseCell = ([row]) => html("span", { title: row.case }, labelOf(row));
 
 function byCase(rows) {
@@ -106,25 +101,24 @@ function tokenView(rows) {
     `saves ${figure(row.saved_us)} µs`,
     row.projected_tokens_per_s !== null && `; projected ${figure(row.projected_tokens_per_s)} tokens/s`);
   const bars = (own, all) => html("div", { class: "bars" }, own.map((row) =>
-    [timeBar(levelLabel(row.level), row, scaleFor(own, all), colour(levels.indexOf(row.level))), outcome(row)]));
+    [timeBar(row.level_label, row, scaleFor(own, all), colour(levels.indexOf(row.level))), outcome(row)]));
   // The host_ levels answer another question than the fusion levels, on another scale.
   const lines = (own) => groups(own, (row) => [row.mode, row.level.startsWith("host_")]);
   return byModel(rows, (own) => [about(own[0]), tableByTarget(["mode"], lines(own), ([row]) => [row.mode], bars)]);
 }
 
 function shareView(tokens) {
-  const rows = tokens.flatMap(({ model, backend, device, ops, ops_against }) =>
-    ops.map((op) => ({ model, backend, device, ops_against, ...op })));
+  const rows = tokens.flatMap(({ model, backend, device, ops, baseline_label }) =>
+    ops.map((op) => ({ model, backend, device, baseline_label, ...op })));
   if (rows.length === 0) return null;
   const percent = (share) => `${(100 * share).toFixed(0)}%`;
   const line = (label, share, us, fill) => [
     faint(label), track(bar(Math.max(share, 0), fill)), html("span", {}, percent(share), faint(` · ${figure(us)} µs`)),
   ];
   const leading = ([row]) => [[html("b", {}, row.op), faint(`\u00a0×\u00a0${row.calls}`)]];
-  const against = (row) => (row.backend === "ggml" ? "ggml" : row.ops_against ?? "upstream");
   // ggml has no fused line, so nothing to save.
   const bars = ([row]) => html("div", { class: "bars" },
-    line(`${against(row)} time`, row.time_share, row.upstream_us, colour(1)),
+    line(row.baseline_label, row.time_share, row.upstream_us, colour(1)),
     row.backend !== "ggml" && line("saving", row.saving_share, row.saved_us, colour(2)));
   return byModel(rows, (own) => tableByTarget(["op"], groups(own, (row) => row.op), leading, bars));
 }
