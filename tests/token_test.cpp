@@ -5,17 +5,22 @@
 
 #include <algorithm>
 
+#include "core/errors.hpp"
+
 namespace fusebench {
 namespace {
 
-/// Takes every step, and keeps no data.
+/// Keeps no data, and takes every step, except that ggml has no op for the gate.
 class NamedBackend final : public Backend {
  public:
   explicit NamedBackend(const std::string& name)
       : info_{.backend = name, .name = name, .driver = "", .memory_bytes = 64 * kGiB} {}
 
   const DeviceInfo& device() const override { return info_; }
-  void require_support(const std::vector<Step>& /*steps*/) override {}
+  void require_support(const std::vector<Step>& steps) override {
+    if (info_.backend == "ggml" && std::ranges::count(steps, "hc_post_gate", &Step::kernel) > 0)
+      throw Refusal("no single op");
+  }
   std::unique_ptr<Memory> allocate(int64_t bytes, Place place) override {
     return host_->allocate(place == Place::host ? bytes : 1, place);
   }
@@ -56,6 +61,13 @@ TEST(Token, AsUpstreamItHasTheLaunchesThatLlamaCppMakes) {
 TEST(Token, UpstreamsCudaFoldsTheStatesCopyIntoAScanOf128) {
   EXPECT_EQ(launches(model_named("zamba2-1.2b"), "cuda").first, 38 * 13);
   EXPECT_EQ(launches(model_named("zamba2-1.2b"), "vulkan").first, 38 * 14);
+}
+
+TEST(Token, OnGgmlAnOpWithOnlyNodesLeavesTheOthersAsUpstreamHasThem) {
+  const Model& model = model_named("deepseek-v4-flash");
+  const auto [comb, fused_comb] = launches(model, "ggml", "hc_comb");
+  EXPECT_EQ(comb, fused_comb);
+  EXPECT_EQ(launches(model, "ggml", "hc_post_gate_norm").first, 86 * 6);
 }
 
 TEST(Token, AnOpWithFewCallsIsReplayedForSeveralTokens) {
