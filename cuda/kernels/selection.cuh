@@ -33,6 +33,7 @@ class Selection {
   static constexpr int kSections = 8;
   /// Enough bins to leave a few keys in the k-th's, and few enough for eight warps to scan, at four a thread.
   static constexpr int kDigitBits = std::countr_zero(4U * std::min(Threads, 8 * kWarp));
+  static_assert(kDigitBits >= 9, "a wider bin that starts at +inf would wrap round to the dead keys");
   static constexpr int kBins = 1 << kDigitBits;
   static constexpr int kScanners = kBins / 4;
   static constexpr uint32_t kUncounted = ~0U;  // passes for too many
