@@ -95,6 +95,9 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
   // A row that just fits the shortlist of 256, 512 or 1024 threads, and one that just does not.
   for (const int64_t cells : {1024, 1025, 2048, 2049}) edge.add("short_row", {{"n_kv", cells}, {"k", 300}});
   for (const int64_t cells : {4096, 4097}) edge.add("short_row", {{"n_kv", cells}, {"k", 1100}});
+  // Picks of several loads each, which are moved to the shortlist's start: from all of it, and too many for it.
+  for (const auto& [choices, k] : {std::pair{2048, 300}, {4096, 1100}, {6000, 4500}})
+    edge.add("wide_picks", {{"n_kv", 3 * choices}, {"block", 3}, {"k", k}, {"mask", "random"}});
   // Rows that a cluster reads together: with few and many threads, in whole packs and not, and in one batch or more.
   for (const Params& row : {Params{{"n_kv", 20000}, {"k", 300}}, Params{{"n_kv", 20001}, {"k", 1500}},
                             Params{{"n_kv", 270000}, {"k", 3}}, Params{{"n_kv", 80000}, {"block", 4}, {"k", 509}}}) {
