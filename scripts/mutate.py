@@ -161,6 +161,18 @@ def subjects(options: argparse.Namespace) -> dict[Path, list[tuple[str, Path]]]:
     }
 
 
+def explanations() -> dict[tuple[str, str], str]:
+    groups = tomllib.loads(EXPLANATIONS.read_text(encoding="utf-8"))["equivalent"]
+    return {(group["file"], line): group["why"] for group in groups for line in group["mutants"]}
+
+
+def stale_explanations() -> set[tuple[str, str]]:
+    """Those of lines that have changed since, whose new mutants have yet to be run."""
+    return explanations().keys() - {
+        (name, mutant.code()) for name in FILES for mutant in mutants_of(SHADERS / name, [])
+    }
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", metavar="FILE", help="only these of the bundled shaders' files")
@@ -180,8 +192,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    groups = tomllib.loads(EXPLANATIONS.read_text(encoding="utf-8"))["equivalent"]
-    explained = {(group["file"], line): group["why"] for group in groups for line in group["mutants"]}
+    explained = explanations()
     noted = options.resume.read_text().splitlines() if options.resume and options.resume.exists() else []
     known: dict[str, str] = dict(line.split(" ", 1) for line in noted)
 

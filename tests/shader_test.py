@@ -1,6 +1,7 @@
 """`--shader`, as docs/your-shader.md uses it."""
 
 import json
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -136,6 +137,9 @@ class Shader(CommandTest):
         blind = mutate(EXAMPLE, "--filter", "fault=row_width.*n_embd=1,", "--sample", "8")
         self.assertEqual(blind.returncode, 1)
         self.assertIn("SURVIVED mine.comp:", blind.stdout)
+
+    def test_every_explained_mutant_is_one_of_todays_shaders(self):
+        self.assertEqual(runpy.run_path(SOURCE / "scripts/mutate.py")["stale_explanations"](), set())
 
     def test_a_run_without_vulkan_does_not_pass_in_silence(self):
         done = self.fusebench(
