@@ -56,7 +56,8 @@ struct Cluster {
 __device__ inline void publish_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 /// A signal that the cluster's other blocks can send, and that can wait for values from them. That takes one trip
-/// between SMs, where sync() would first wait for all earlier stores to memory.
+/// between SMs, where sync() would first wait for all earlier stores to memory. So would a release at cluster scope,
+/// which is why these keep PTX's default of block scope, as CUTLASS's cluster barriers do. They order nothing else.
 class ClusterSignal : public Signal {
  public:
   __device__ void send_to(uint32_t rank) {
