@@ -90,6 +90,21 @@ TEST(VulkanPlanners, RealCardsTakeEveryModelsPrefillInTiles) {
   EXPECT_GT(prefills, 80);
 }
 
+TEST(VulkanPlanners, ManyShortRowsSelectInLittleSharedMemory) {
+  const Gpu gpu = gpu_of({"rtx4090", 32});
+  const Spirv& spirv = bundled_shaders().at("top_k_select_mask");
+  int64_t selections = 0;
+  for (const auto& [case_name, step] : steps_of_models("vulkan")) {
+    if (step.kernel != "top_k_select_mask" || case_name.find("/minimax-m3/") == std::string::npos ||
+        case_name.find("n_kv=4096,n_seqs=1,n_tokens=513") == std::string::npos)
+      continue;
+    const Arguments arguments(ShaderInterface(spirv), bundled_planners().at(step.kernel)(step, gpu).at(0), gpu);
+    EXPECT_LE(SharedMemory(spirv).bytes(arguments.specialized), 8 * kKiB);
+    ++selections;
+  }
+  EXPECT_EQ(selections, 1);
+}
+
 TEST(StrictFloats, LeavesEveryShaderValidAndHonouringInfinities) {
   const spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_2);
   const std::vector<uint32_t> widths = {16, 32};

@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kMaskThreads = 512;
 constexpr int64_t kSimpleThreads = 1024;
 constexpr int64_t kGroupsPerMultiprocessor = 2;
-/// 8 KiB of bits for f16: small enough never to limit occupancy, long enough that few tiles reread a row's picks.
+/// 8 KiB of bits for f16: long enough that few tiles reread a row's picks.
 constexpr int64_t kTilePacks = 8192;
 /// Longer tiles leave multiprocessors idle at the end, and shorter ones reread the picks too often.
 constexpr int64_t kLongestMaskTile = kTilePacks / 2;
@@ -24,6 +24,13 @@ int64_t threads_for(int64_t work, int64_t wanted, const Gpu& gpu) {
 
 int64_t pieces_per_pick(const Step& step) {
   return !step.has("blocks") ? 1 : step["blocks"].columns() / (step["blocks"].is_vectorizable() ? 4 : 1);
+}
+
+/// Shared memory limits how many of the smallest groups a multiprocessor holds, so their tile shrinks to their share.
+/// It takes few sizes, since each is another pipeline.
+int64_t tile_capacity(int64_t threads, const RowShares& shares) {
+  if (threads > kFewestThreads) return kTilePacks;
+  return std::clamp(static_cast<int64_t>(std::bit_ceil<uint64_t>(shares.longest_share)), kTilePacks / 8, kTilePacks);
 }
 
 Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, const RowShares& shares) {
@@ -42,7 +49,7 @@ Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, co
       // Specialised for want of push constants, so kept from varying with the context where it can be.
       {"mask_head_stride", mask.shape[1] > 1 ? mask.stride[1] : 0},
       {"whole_packs", int64_t{step.is_vectorizable({"mask", "out"})}},
-      {"tile_capacity", kTilePacks},
+      {"tile_capacity", tile_capacity(threads, shares)},
       {"cells_per_pick", std::max<int64_t>(size.block, 1)},
       {"one_pack_each", int64_t{shares.has_one_pack_each(threads)}},
       {"whole_rows", shares.whole_rows},
