@@ -30,11 +30,6 @@ bool uses_tensor_cores(const std::vector<Grid>& grids) {
   return grids.at(0).path.find("tensor cores") != std::string::npos;
 }
 
-Step fused_step(const char* op, const Params& params) {
-  const Problem problem(Case(find_op(op), "test", params), 0);
-  return Chain(problem, find_op(op).variants().front()).steps().at(0);
-}
-
 TEST(CudaPlanners, EveryModelFitsEveryCardAndKeepsItsTensorCoresFromAmpereOn) {
   int64_t on_tensor_cores = 0;
   const std::vector<PlannedStep> steps = steps_of_models("cuda");
@@ -69,6 +64,17 @@ TEST(CudaPlanners, EveryStateSizeHasAShapeForAnRtxCard) {
       EXPECT_TRUE(uses_tensor_cores(grids_of(step, card("rtx3090")))) << width;
     }
   }
+}
+
+TEST(CudaPlanners, AFewRowsThatAreReadSinglyGoToClustersSooner) {
+  const auto cluster_blocks = [](int64_t cells, int64_t tokens) {
+    const Step step = fused_step("top_k_select_mask", {{"n_kv", cells}, {"n_tokens", tokens}, {"k", 512}});
+    return grids_of(step, kH100).at(0).cluster_blocks;
+  };
+  EXPECT_EQ(cluster_blocks(12001, 8), 8);
+  EXPECT_EQ(cluster_blocks(12000, 8), 1);
+  EXPECT_EQ(cluster_blocks(12001, 16), 1);
+  EXPECT_EQ(cluster_blocks(20000, 16), 8);
 }
 
 TEST(CudaPlanners, ACapChangesThePathAndThePathSaysSo) {

@@ -12,6 +12,11 @@ struct PlannedStep {
   Step step;
 };
 
+inline Step fused_step(const char* op, const Params& params) {
+  const Problem problem(Case(find_op(op), "test", params), 0);
+  return Chain(problem, find_op(op).variants().front()).steps().at(0);
+}
+
 /// The hand-written kernels' steps in every variant of every model's cases, from one token to thousands.
 inline std::vector<PlannedStep> steps_of_models(const std::string& backend) {
   std::vector<PlannedStep> all;

@@ -16,9 +16,6 @@ struct TopKArgs {
   uint32_t choices, k;
 };
 
-/// With fewer, one block has read them all before a cluster has passed its two barriers.
-constexpr int kClusterScores = 16384;
-
 /// The cells of a thread's likely pick. Where they are one load, they arrive during the selection.
 struct EarlyPick {
   uint32_t index;
@@ -143,11 +140,19 @@ void plan_fused(const Step& step, Plan& plan) {
   });
 }
 
-void plan_top_k_select_mask(const Step& step, Plan& plan) {
+bool reads_in_clusters(const Step& step, const Gpu& gpu) {
+  // With fewer, one block has read them all before a cluster has passed its two barriers.
+  constexpr int kClusterScores = 16384;
   const MaskSizes size(step);
-  const bool has_clusters = plan.gpu.architecture >= 90 && size.choices > kClusterScores &&
-                            size.rows * kClusterBlocks <= plan.gpu.multiprocessors;
-  has_clusters ? plan_fused<kClusterBlocks>(step, plan) : plan_fused<1>(step, plan);
+  const int64_t blocks = size.rows * kClusterBlocks;
+  if (gpu.architecture < 90 || blocks > gpu.multiprocessors) return false;
+  // Scores that are read singly take longer, so half as many will do, while the clusters easily find room.
+  const bool pays_sooner = !step.is_vectorizable({"score", "mask", "out"}) && 2 * blocks <= gpu.multiprocessors;
+  return size.choices > (pays_sooner ? kClusterScores / 2 : kClusterScores);
+}
+
+void plan_top_k_select_mask(const Step& step, Plan& plan) {
+  reads_in_clusters(step, plan.gpu) ? plan_fused<kClusterBlocks>(step, plan) : plan_fused<1>(step, plan);
 }
 
 void plan_top_k(const Step& step, Plan& plan) {
