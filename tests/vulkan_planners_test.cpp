@@ -90,19 +90,16 @@ TEST(VulkanPlanners, RealCardsTakeEveryModelsPrefillInTiles) {
   EXPECT_GT(prefills, 80);
 }
 
-TEST(VulkanPlanners, ManyShortRowsSelectInLittleSharedMemory) {
+TEST(VulkanPlanners, ThousandsOfRowsSelectInLittleSharedMemory) {
   const Gpu gpu = gpu_of({"rtx4090", 32});
   const Spirv& spirv = bundled_shaders().at("top_k_select_mask");
-  int64_t selections = 0;
-  for (const auto& [case_name, step] : steps_of_models("vulkan")) {
-    if (step.kernel != "top_k_select_mask" || case_name.find("/minimax-m3/") == std::string::npos ||
-        case_name.find("n_kv=4096,n_seqs=1,n_tokens=513") == std::string::npos)
-      continue;
-    const Arguments arguments(ShaderInterface(spirv), bundled_planners().at(step.kernel)(step, gpu).at(0), gpu);
-    EXPECT_LE(SharedMemory(spirv).bytes(arguments.specialized), 8 * kKiB);
-    ++selections;
+  for (const auto& [k, threads, most_kib] : {std::array{16, 128, 8}, {512, 256, 15}, {1024, 512, 23}}) {
+    const Step step = fused_step("top_k_select_mask", {{"n_kv", 2048}, {"n_tokens", 2048}, {"k", k}});
+    const Dispatch dispatch = bundled_planners().at(step.kernel)(step, gpu).at(0);
+    const Arguments arguments(ShaderInterface(spirv), dispatch, gpu);
+    EXPECT_EQ(dispatch.threads, threads);
+    EXPECT_LE(SharedMemory(spirv).bytes(arguments.specialized), most_kib * kKiB) << threads;
   }
-  EXPECT_EQ(selections, 1);
 }
 
 TEST(StrictFloats, LeavesEveryShaderValidAndHonouringInfinities) {

@@ -85,6 +85,11 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
     edge.add("small_blocks", rows.with({{"n_kv", 1000}, {"block", 8}, {"mask", "random"}}));
     edge.add("small_blocks", rows.with({{"n_kv", 1201}}), unlike_rows);
   }
+  // As many rows make Vulkan's tiles short: these take several, with few picks and with many.
+  for (const int64_t k : {20, 600}) {
+    edge.add("short_tiles",
+             {{"n_kv", 9000}, {"n_tokens", 540}, {"block", 4}, {"k", k}, {"mask", "random"}, {"mask_type", "f32"}});
+  }
   // On a device with 2, 3, 4, 6 or 12 multiprocessors, the last row is also a wave of its own.
   edge.add("unlike_rows", {{"n_kv", 27003}, {"block", 3}, {"n_tokens", 13}, {"k", 300}}, unlike_rows);
   // These fill a batch of every thread's loads to its end, and k is small enough for a shortlist.
@@ -103,6 +108,7 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
                             Params{{"n_kv", 270000}, {"k", 3}}, Params{{"n_kv", 80000}, {"block", 4}, {"k", 509}}}) {
     for (const char* type : {"f16", "f32"}) edge.add("shared_row", row.with({{"mask", "random"}, {"mask_type", type}}));
   }
+  edge.add("shared_row", {{"n_kv", 8193}, {"k", 1500}, {"mask", "random"}});
   edge.add("shared_row", {{"n_kv", 81003}, {"block", 3}, {"n_tokens", 13}, {"k", 300}}, unlike_rows);
   for (const int64_t k : {300, 700, 900})
     edge.add("live_start", {{"n_kv", 20000}, {"k", k}}, scores(live_start, Order::kept));

@@ -15,6 +15,8 @@ constexpr int64_t kGroupsPerMultiprocessor = 2;
 constexpr int64_t kTilePacks = 8192;
 /// Longer tiles leave multiprocessors idle at the end, and shorter ones reread the picks too often.
 constexpr int64_t kLongestMaskTile = kTilePacks / 2;
+/// The longest beside which two selections of 512 threads share an NVIDIA multiprocessor.
+constexpr int64_t kShortTilePacks = kTilePacks / 4;
 
 /// A power of two, and no more than short rows have work for.
 int64_t threads_for(int64_t work, int64_t wanted, const Gpu& gpu) {
@@ -26,14 +28,8 @@ int64_t pieces_per_pick(const Step& step) {
   return !step.has("blocks") ? 1 : step["blocks"].columns() / (step["blocks"].is_vectorizable() ? 4 : 1);
 }
 
-/// Shared memory limits how many of the smallest groups a multiprocessor holds, so their tile shrinks to their share.
-/// It takes few sizes, since each is another pipeline.
-int64_t tile_capacity(int64_t threads, const RowShares& shares) {
-  if (threads > kFewestThreads) return kTilePacks;
-  return std::clamp(static_cast<int64_t>(std::bit_ceil<uint64_t>(shares.longest_share)), kTilePacks / 8, kTilePacks);
-}
-
-Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, const RowShares& shares) {
+Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, const RowShares& shares,
+                       int64_t tile_packs = kTilePacks) {
   const MaskSizes size(step);
   const View& mask = step["mask"];
   const Params values = {
@@ -49,7 +45,7 @@ Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, co
       // Specialised for want of push constants, so kept from varying with the context where it can be.
       {"mask_head_stride", mask.shape[1] > 1 ? mask.stride[1] : 0},
       {"whole_packs", int64_t{step.is_vectorizable({"mask", "out"})}},
-      {"tile_capacity", tile_capacity(threads, shares)},
+      {"tile_capacity", tile_packs},
       {"cells_per_pick", std::max<int64_t>(size.block, 1)},
       {"one_pack_each", int64_t{shares.has_one_pack_each(threads)}},
       {"whole_rows", shares.whole_rows},
@@ -57,7 +53,7 @@ Dispatch mask_dispatch(const char* shader, const Step& step, int64_t threads, co
       {"groups_per_row", shares.blocks_per_row}};
   const int64_t marking = 6 * ceil_div(size.k * pieces_per_pick(step) + size.n_extra, threads);
   return {shader,  step,   shares.blocks,
-          threads, values, marking + 20 * ceil_div(std::min(shares.longest_share, kTilePacks), threads)};
+          threads, values, marking + 20 * ceil_div(std::min(shares.longest_share, tile_packs), threads)};
 }
 
 /// Four for each thread that scans them.
@@ -95,18 +91,33 @@ Dispatches plan_top_k_mask_simple(const Step& step, const Gpu& gpu) {
   return {dispatch};
 }
 
+/// Shared memory limits how many selections a multiprocessor holds. With this many rows, a short tile lets in more.
+bool is_crowded(const MaskSizes& size, const Gpu& gpu) { return size.rows > 4 * gpu.multiprocessors; }
+
+int64_t fused_selection_threads(const MaskSizes& size, int64_t packs, const Gpu& gpu) {
+  const int64_t wanted = selection_threads(size.rows, size.choices, size.k, packs, gpu.multiprocessors);
+  if (wanted != kFewThreads || size.rows <= gpu.multiprocessors) return wanted;
+  // With a long tile, a group of 512 has a multiprocessor to itself, and leaves half of it idle.
+  if (size.choices > 32 * kFewThreads) return kManyThreads;
+  if (size.k <= kFewThreads) return kFewThreads / 2;
+  return is_crowded(size, gpu) ? kFewThreads : kManyThreads;
+}
+
+int64_t selection_tile_packs(const MaskSizes& size, int64_t threads, const Gpu& gpu) {
+  if (!is_crowded(size, gpu) || threads == kManyThreads) return kTilePacks;
+  return threads > kFewestThreads ? kShortTilePacks : kShortTilePacks / 2;
+}
+
 Dispatches plan_top_k_select_mask(const Step& step, const Gpu& gpu) {
   const MaskSizes size(step);
   const int64_t packs = packs_per_row(step["out"]);
-  int64_t wanted = selection_threads(size.rows, size.choices, size.k, packs, gpu.multiprocessors);
-  // A shader cannot cap its registers, and this one takes so many that a group of 512 has a multiprocessor to itself.
-  if (wanted == kFewThreads && size.rows > gpu.multiprocessors)
-    wanted = size.k <= wanted && size.choices <= 32 * wanted ? wanted / 2 : kManyThreads;
-  const int64_t threads = threads_to_select(std::max(size.choices, packs), wanted, gpu);
+  const int64_t threads =
+      threads_to_select(std::max(size.choices, packs), fused_selection_threads(size, packs, gpu), gpu);
   const RowShares shares = selection_shares(step, gpu.multiprocessors, threads);
-  Dispatch dispatch = mask_dispatch("top_k_select_mask", step, threads, shares);
+  const int64_t tile_packs = selection_tile_packs(size, threads, gpu);
+  Dispatch dispatch = mask_dispatch("top_k_select_mask", step, threads, shares, tile_packs);
   dispatch.loop_iterations =
-      ceil_div(shares.longest_share, kTilePacks) *
+      ceil_div(shares.longest_share, tile_packs) *
       (dispatch.loop_iterations + 2 * ceil_div(step["score"].columns() * pieces_per_pick(step), threads));
   add_selection(dispatch);
   return {dispatch};
