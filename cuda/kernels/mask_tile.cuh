@@ -43,18 +43,18 @@ class MaskTile {
     for (const uint32_t cell : piece.values) keep_cell(cell);
   }
 
-  /// The mask under a pack. It is only sure to be read at the cells that `wanted` has bits for.
-  __device__ Cells read(uint32_t pack, uint32_t wanted) const {
+  /// The mask under a pack, if it is wanted.
+  __device__ Cells read(uint32_t pack, bool is_wanted) const {
     const uint32_t cell = first_cell_ + pack * kWidth;
     Cells cells{};
-    if (wanted == 0) return cells;
+    if (!is_wanted) return cells;
     if (WholePacks || (row_.args().mask.stride[3] == 1 && misalignment(row_.mask(0)) == lead() && is_whole(cell))) {
       cells = load_pack<4>(reinterpret_cast<const uint32_t*>(&row_.mask(0) + cell));
     } else {
+      // Clamped, not guarded: under a branch, each load would be waited for before the next is issued.
 #pragma unroll
-      for (int i = 0; i < kWidth; ++i) {
-        if ((wanted >> i & 1) && cell + i < row_.args().n_kv) cells[i / kPerWord] |= row_.mask(cell + i) << shift_of(i);
-      }
+      for (int i = 0; i < kWidth; ++i)
+        cells[i / kPerWord] |= uint32_t{row_.mask(min(cell + i, row_.args().n_kv - 1))} << shift_of(i);
     }
     return cells;
   }
@@ -86,7 +86,7 @@ class MaskTile {
 #pragma unroll
       for (int j = 0; j < kInFlight; ++j) {
         const uint32_t pack = first + j * Threads;
-        cells[j] = read(pack, pack < packs_ ? kept_in(pack) : 0);
+        cells[j] = read(pack, pack < packs_ && kept_in(pack) != 0);
       }
 #pragma unroll
       for (int j = 0; j < kInFlight; ++j) {

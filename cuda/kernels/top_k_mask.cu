@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(kThreads, OnePackEach ? 2 : kResidentThreads /
   wait_for_previous_kernel();
   release_next_kernel();
 
-  const auto cells = tile.read(threadIdx.x, OnePackEach && threadIdx.x < packs ? ~0U : 0);
+  const auto cells = tile.read(threadIdx.x, OnePackEach && threadIdx.x < packs);
   row.keep_given_picks(tile);
   __syncthreads();
   if (!OnePackEach) return tile.write_all();

@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(Threads, kManyThreads / Threads)
   wait_for_previous_kernel();
 
   const uint32_t extra = row.first_extra();
-  const auto cells = tile_from(begin).read(threadIdx.x, OnePackEach && begin + threadIdx.x < end ? ~0U : 0);
+  const auto cells = tile_from(begin).read(threadIdx.x, OnePackEach && begin + threadIdx.x < end);
   selection.make_shortlist();
   const uint32_t likely = selection.listed_index(threadIdx.x);
   const EarlyPick early{likely, has_one_piece_picks(args) ? row.piece_of(likely, 0) : Piece{}};

@@ -47,16 +47,17 @@ void keep(uvec4 piece) {
   }
 }
 
-// The mask under a pack. It is only sure to be read at the cells that `wanted` has bits for.
-uvec4 read_pack(uint pack, uint wanted) {
+// The mask under a pack, if it is wanted.
+uvec4 read_pack(uint pack, bool is_wanted) {
   const uint cell = first_cell + pack * pack_cells;
   uvec4 cells = uvec4(0);
-  if (wanted == 0) return cells;
+  if (!is_wanted) return cells;
   if (whole_packs || (mask_stride3 == 1 && misalignment(mask_row) == lead() && is_whole(cell))) {
     return U32x4(mask_row + along(cell, cell_size)).value;
   }
+  // Clamped, not guarded: under a branch, each load would be waited for before the next is issued.
   [[unroll]] for (uint i = 0; i < pack_cells; ++i) {
-    if ((wanted >> i & 1) != 0 && cell + i < n_kv) cells |= as_element(load_mask(cell + i), i, cell_size);
+    cells |= as_element(load_mask(min(cell + i, n_kv - 1)), i, cell_size);
   }
   return cells;
 }
@@ -81,7 +82,7 @@ void write_pack(uint pack, uvec4 cells) {
 
 // With one pack each, a thread fetches its mask before it knows whether it will need it.
 uvec4 read_own_pack() {
-  return read_pack(gl_LocalInvocationIndex, one_pack_each && gl_LocalInvocationIndex < tile_packs ? ~0u : 0);
+  return read_pack(gl_LocalInvocationIndex, one_pack_each && gl_LocalInvocationIndex < tile_packs);
 }
 
 void write_tile(uvec4 own_pack) {
@@ -94,7 +95,7 @@ void write_tile(uvec4 own_pack) {
     uvec4 cells[in_flight];
     [[unroll]] for (uint j = 0; j < in_flight; ++j) {
       const uint pack = first + j * threads;
-      cells[j] = read_pack(pack, pack < tile_packs ? kept_in(pack) : 0);
+      cells[j] = read_pack(pack, pack < tile_packs && kept_in(pack) != 0);
     }
     [[unroll]] for (uint j = 0; j < in_flight; ++j) {
       if (first + j * threads < tile_packs) write_pack(first + j * threads, cells[j]);
