@@ -91,14 +91,15 @@ TEST(VulkanPlanners, RealCardsTakeEveryModelsPrefillInTiles) {
 }
 
 TEST(VulkanPlanners, ThousandsOfRowsSelectInLittleSharedMemory) {
+  constexpr int64_t kSharedByGroups = 48 * kKiB;  // an H100's times jump where a multiprocessor's groups pass this
   const Gpu gpu = gpu_of({"rtx4090", 32});
   const Spirv& spirv = bundled_shaders().at("top_k_select_mask");
-  for (const auto& [k, threads, most_kib] : {std::array{16, 128, 8}, {512, 256, 15}, {1024, 512, 23}}) {
+  for (const auto& [k, threads, groups] : {std::array{16, 128, 6}, {512, 256, 3}, {1024, 512, 2}}) {
     const Step step = fused_step("top_k_select_mask", {{"n_kv", 2048}, {"n_tokens", 2048}, {"k", k}});
     const Dispatch dispatch = bundled_planners().at(step.kernel)(step, gpu).at(0);
     const Arguments arguments(ShaderInterface(spirv), dispatch, gpu);
     EXPECT_EQ(dispatch.threads, threads);
-    EXPECT_LE(SharedMemory(spirv).bytes(arguments.specialized), most_kib * kKiB) << threads;
+    EXPECT_LE(groups * SharedMemory(spirv).bytes(arguments.specialized), kSharedByGroups) << threads;
   }
 }
 

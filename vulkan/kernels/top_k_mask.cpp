@@ -15,8 +15,10 @@ constexpr int64_t kGroupsPerMultiprocessor = 2;
 constexpr int64_t kTilePacks = 8192;
 /// Longer tiles leave multiprocessors idle at the end, and shorter ones reread the picks too often.
 constexpr int64_t kLongestMaskTile = kTilePacks / 2;
-/// The longest beside which two selections of 512 threads share an NVIDIA multiprocessor.
-constexpr int64_t kShortTilePacks = kTilePacks / 4;
+/// About the longest with which an NVIDIA multiprocessor holds two selections of 512 threads, or three of 256.
+constexpr int64_t kShortTilePacks = 3328;
+/// And six of 128.
+constexpr int64_t kShortestTilePacks = 1536;
 
 /// A power of two, and no more than short rows have work for.
 int64_t threads_for(int64_t work, int64_t wanted, const Gpu& gpu) {
@@ -105,7 +107,7 @@ int64_t fused_selection_threads(const MaskSizes& size, int64_t packs, const Gpu&
 
 int64_t selection_tile_packs(const MaskSizes& size, int64_t threads, const Gpu& gpu) {
   if (!is_crowded(size, gpu) || threads == kManyThreads) return kTilePacks;
-  return threads > kFewestThreads ? kShortTilePacks : kShortTilePacks / 2;
+  return threads > kFewestThreads ? kShortTilePacks : kShortestTilePacks;
 }
 
 Dispatches plan_top_k_select_mask(const Step& step, const Gpu& gpu) {
