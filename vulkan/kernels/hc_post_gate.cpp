@@ -50,8 +50,9 @@ Dispatches plan_hc_post_gate_simple(const Step& step, const Gpu& gpu) {
 }
 
 Dispatches plan_hc_post(const Step& step, const Gpu& gpu) {
-  // While the GPU has a thread for every element, packs only lengthen each thread's work.
-  const bool is_tiny = step["out"].elements() <= gpu.multiprocessors * kThreads;
+  // While the GPU has a thread for every element, packs only lengthen each thread's work. That holds longer
+  // with a comb, which gives a thread more to load.
+  const bool is_tiny = step["out"].elements() <= gpu.multiprocessors * kThreads * (step.has("comb") ? 4 : 1);
   if (is_tiny || !step.is_vectorizable({"x", "residual", "out"})) return plan_hc_post_gate_simple(step, gpu);
   const bool fills_gpu = step["x"].elements() / 4 >= gpu.multiprocessors * kThreadsToFillMultiprocessor;
   // A thread for each stream also wins, narrowly, where nothing stays in the cache, unless it must reread the residual.
