@@ -21,11 +21,13 @@ FUNCTION uint group_index() { return blockIdx.x; }
 
 FUNCTION uint thread_index() { return threadIdx.x; }
 
+FUNCTION bool is_small_grid() { return gridDim.x <= (blockDim.x <= 256 ? 32 : 4); }
+
 // Under programmatic dependent launch a kernel may start before the one ahead of it ends. A small grid lets the next one
-// start at once, which hides the most latency; large ones would then pile onto the same SMs.
+// start at once, which hides the most latency; many blocks, or wide ones, would then pile onto the same SMs.
 FUNCTION void release_next_if_small() {
 #if __CUDA_ARCH__ >= 900
-  if (gridDim.x <= 32) asm volatile("griddepcontrol.launch_dependents;");
+  if (is_small_grid()) asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 
@@ -33,7 +35,7 @@ FUNCTION void release_next_if_small() {
 FUNCTION void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  if (gridDim.x > 32) asm volatile("griddepcontrol.launch_dependents;");
+  if (!is_small_grid()) asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

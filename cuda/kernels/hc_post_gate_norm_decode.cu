@@ -42,8 +42,9 @@ template <class Sum, bool Comb>
 __global__ void __launch_bounds__(Sum::kMostThreads, 1) post_norm_decode(const __grid_constant__ PostNormArgs args) {
   constexpr int kSources = Comb ? kModelStreams : 1, kPacks = kHeld<Sum>;
   __shared__ Sum memory;
-  const bool is_small = is_small_grid();
-  if (is_small) release_next_kernel();
+  // Blocks that take a whole stream are wide, so even a small grid of them piles up.
+  const bool is_one_token = gridDim.x == kModelStreams * Sum::kBlocks;
+  if (is_one_token) release_next_kernel();
   Sum& sum = *pinned(&memory);
   sum.prepare();
 
@@ -63,7 +64,7 @@ __global__ void __launch_bounds__(Sum::kMostThreads, 1) post_norm_decode(const _
     settle_addresses(gate, shares[s]);
   }
   wait_for_previous_kernel();
-  if (!is_small) release_next_kernel();
+  if (!is_one_token) release_next_kernel();
 
   const float gate_value = *gate;
   Pack<float, 4> out[kPacks] = {}, x[kPacks], gamma[kPacks];
