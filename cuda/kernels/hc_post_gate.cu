@@ -68,7 +68,9 @@ void plan_hc_post(const Step& step, Plan& plan) {
   if (step["out"].shape[1] != kModelStreams) return launch(step, plan, post_any<4>, 4, 1, kFewThreads);
 
   const int64_t packs = step["out"].elements() / 4, out_bytes = step["out"].bytes();
-  const int threads = packs <= kMostEarlyBlocks * kFewThreads ? kFewThreads : kThreads;
+  // Wider blocks can keep a grid small enough to release early, but with a comb's loads they then pile up.
+  const int64_t most_for_few = kMostEarlyBlocks * (step.has("comb") ? kThreads : kFewThreads);
+  const int threads = packs <= most_for_few ? kFewThreads : kThreads;
   // Where the L2 can hold the output but not the residual too, the hint is worth an eighth. Elsewhere it costs time.
   const bool drops = out_bytes > plan.gpu.l2_bytes / 4 && out_bytes <= plan.gpu.l2_bytes * 2 / 3;
   if (!step.has("comb"))
