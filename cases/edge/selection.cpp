@@ -88,7 +88,7 @@ void add_selection_edge_cases(std::vector<Case>& cases) {
   // As many rows make Vulkan's tiles short: these take several, with few picks and with many.
   for (const int64_t k : {20, 600}) {
     edge.add("short_tiles",
-             {{"n_kv", 9000}, {"n_tokens", 540}, {"block", 4}, {"k", k}, {"mask", "random"}, {"mask_type", "f32"}});
+             {{"n_kv", 14000}, {"n_tokens", 540}, {"block", 4}, {"k", k}, {"mask", "random"}, {"mask_type", "f32"}});
   }
   // On a device with 2, 3, 4, 6 or 12 multiprocessors, the last row is also a wave of its own.
   edge.add("unlike_rows", {{"n_kv", 27003}, {"block", 3}, {"n_tokens", 13}, {"k", 300}}, unlike_rows);
